@@ -23,6 +23,7 @@ include make/objdump.mk
 include make/memcheck.mk
 include make/acu.mk
 include make/acu-agent.mk
+include $(wildcard make/parts/*.mk)
 include make/tests.mk
 include make/isa.mk
 include make/dist.mk

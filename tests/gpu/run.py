@@ -1,5 +1,6 @@
 """Runs the GPU tests, or those whose names contain an argument, against build/dist."""
 
+import importlib
 import sys
 import tempfile
 import time
@@ -8,10 +9,6 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import test_cuda
-import test_device
-import test_isa
-import test_torch
 from harness import Skip
 
 
@@ -38,10 +35,14 @@ def chosen_tests(module):
 
 
 def main():
-    # These hang, kill and flood the GPU, so they run alone. PyTorch's mostly wait for imports.
-    outcomes = Counter(map(attempt, chosen_tests(test_cuda) + chosen_tests(test_device)))
+    alone, together = [], []
+    for path in sorted(Path(__file__).parent.glob("test_*.py")):
+        module = importlib.import_module(path.stem)
+        # Tests that hang, kill or flood the GPU, or take its counters, must have it to themselves.
+        (together if getattr(module, "SHARES_GPU", False) else alone).extend(chosen_tests(module))
+    outcomes = Counter(map(attempt, alone))
     with ThreadPoolExecutor(8) as pool:
-        outcomes.update(pool.map(attempt, chosen_tests(test_isa) + chosen_tests(test_torch)))
+        outcomes.update(pool.map(attempt, together))
     print(", ".join(f"{outcomes[name]} {name}" for name in ("passed", "failed", "skipped")))
     return 1 if outcomes["failed"] or not outcomes["passed"] else 0
 

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from harness import BUILD, DIST, ROOT, Skip, run
 
+SHARES_GPU = True
 PARTS = 4
 # The machine may have no GLib of its own.
 LIBRARIES = f"{DIST}/lib/asight/bundled:{os.environ.get('LD_LIBRARY_PATH', '')}".rstrip(":")

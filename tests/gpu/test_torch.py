@@ -18,6 +18,7 @@ from harness import (
     value,
 )
 
+SHARES_GPU = True
 COUNTED_TABLES = [f"CUPTI_ACTIVITY_KIND_{kind}" for kind in ("KERNEL", "MEMCPY", "MEMSET")]
 COUNTED_TABLES += ["NVTX_EVENTS WHERE eventType = 59"]
 
