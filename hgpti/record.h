@@ -28,6 +28,9 @@ typedef union {
     SliceRecord slice;
     OsCallRecord os_call;
     CallStackRecord call_stack;
+    LibraryCallRecord library_call;
+    CollectiveRecord collective;
+    MemoryRecord memory;
 } Record;
 
 // A record has at most two strings: `name`, and one more that is called its detail.
@@ -73,6 +76,9 @@ static inline RecordLayout record_layout(uint32_t kind)
         RECORD_LAYOUT(OS_CALL, OsCallRecord, offsetof(OsCallRecord, stack)),
         RECORD_LAYOUT(CALL_STACK, CallStackRecord, offsetof(CallStackRecord, stack)),
         RECORD_LAYOUT(PYTHON_SAMPLE, SampleRecord, offsetof(SampleRecord, stack)),
+        RECORD_LAYOUT(LIBRARY_CALL, LibraryCallRecord, 0),
+        RECORD_LAYOUT(COLLECTIVE, CollectiveRecord, offsetof(CollectiveRecord, data_type)),
+        RECORD_LAYOUT(MEMORY_CHANGE, MemoryRecord, offsetof(MemoryRecord, stack)),
     };
     return kind < RECORD_KIND_LIMIT ? layouts[kind] : (RecordLayout){0};
 }
@@ -86,7 +92,8 @@ _Static_assert(sizeof(HGpti_Activity) == 16 && sizeof(HGpti_ActivityWork) == 64 
 #define PLAIN_MARKER_SIZE offsetof(HGpti_ActivityMarker, domain)
 
 #define KIND_BIT(kind) (1u << HGPTI_ACTIVITY_KIND_##kind)
-#define KINDS_WITH_STACKS (KIND_BIT(CPU_SAMPLE) | KIND_BIT(OS_CALL) | KIND_BIT(CALL_STACK))
+#define KINDS_WITH_STACKS                                                                          \
+    (KIND_BIT(CPU_SAMPLE) | KIND_BIT(OS_CALL) | KIND_BIT(CALL_STACK) | KIND_BIT(MEMORY_CHANGE))
 
 #define MILLISECOND_NS INT64_C(1000000)
 #define SECOND_NS INT64_C(1000000000)

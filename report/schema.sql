@@ -217,6 +217,31 @@ CREATE TABLE asight_os_calls (
     PRIMARY KEY (track, start, id)
 ) WITHOUT ROWID;
 
+-- Calls of cuBLAS (library 1), cuDNN (2) and NCCL (3).
+CREATE TABLE asight_library_calls (
+    track INTEGER, start INTEGER, id INTEGER, duration INTEGER,
+    library INTEGER, nameId INTEGER, returnValue INTEGER,
+    PRIMARY KEY (track, start, id)
+) WITHOUT ROWID;
+
+-- One rank's call for a collective, a send or a receive. correlationId is that of its GPU work.
+-- communicator and sequence are the same on every rank.
+CREATE TABLE asight_collectives (
+    track INTEGER, start INTEGER, id INTEGER, duration INTEGER,
+    correlationId INTEGER, nameId INTEGER, communicator INTEGER, rank INTEGER, rankCount INTEGER,
+    sequence INTEGER, peer INTEGER, bytes INTEGER, dataTypeId INTEGER, reductionId INTEGER,
+    PRIMARY KEY (track, start, id)
+) WITHOUT ROWID;
+
+-- An allocation, or with negative bytes its free, which has the same allocationId. held is what
+-- the process then has in that heap and on that device. duration is 0.
+CREATE TABLE asight_memory_changes (
+    track INTEGER, start INTEGER, id INTEGER, duration INTEGER,
+    correlationId INTEGER, deviceId INTEGER, heap INTEGER, source INTEGER, allocationId INTEGER,
+    address INTEGER, bytes INTEGER, held INTEGER, reserved INTEGER, stackId INTEGER,
+    PRIMARY KEY (track, start, id)
+) WITHOUT ROWID;
+
 -- The stacks of those rows of asight_calls that have one.
 CREATE TABLE asight_call_stacks (
     track INTEGER, start INTEGER, stackId INTEGER,
@@ -279,3 +304,74 @@ CREATE TABLE asight_stack_zoom (
     totalDuration INTEGER NOT NULL,
     PRIMARY KEY (track, eventTable, shift, bucket, stackId)
 ) WITHOUT ROWID;
+
+-- What is measured over time. scope is 'gpu', 'nic' or 'host'. device is a GPU's uuid, as in
+-- asight_gpus, a network interface, an RDMA port such as 'mlx5_0/1', or '' for the host.
+CREATE TABLE asight_metrics (
+    id INTEGER PRIMARY KEY,
+    host TEXT NOT NULL,
+    scope TEXT NOT NULL,
+    device TEXT NOT NULL,
+    name TEXT NOT NULL,
+    unit TEXT NOT NULL,
+    UNIQUE (host, scope, device, name)
+);
+
+-- The value held from start for duration. A metric's rows do not overlap, and are not events.
+CREATE TABLE asight_metric_samples (
+    metricId INTEGER, start INTEGER, duration INTEGER NOT NULL, value REAL NOT NULL,
+    PRIMARY KEY (metricId, start)
+) WITHOUT ROWID;
+
+-- The samples that start in each bucket, as in asight_zoom; shift is 28, 32 or 36. Their mean is
+-- weightedSum / totalDuration.
+CREATE TABLE asight_metric_zoom (
+    metricId INTEGER,
+    shift INTEGER,
+    bucket INTEGER,
+    totalDuration INTEGER NOT NULL,
+    weightedSum REAL NOT NULL,
+    minimum REAL NOT NULL,
+    maximum REAL NOT NULL,
+    PRIMARY KEY (metricId, shift, bucket)
+) WITHOUT ROWID;
+
+-- The machine's GPUs and network ports, named as in asight_metrics. kind is 'gpu', 'net' or 'rdma'.
+-- number is a GPU's in nvidia-smi, cpus lists the nearest CPUs, and speed is a port's bytes a second.
+CREATE TABLE asight_hardware (
+    host TEXT NOT NULL,
+    device TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    number INTEGER,
+    model TEXT,
+    busLocation TEXT,
+    numaNode INTEGER,
+    cpus TEXT,
+    speed INTEGER,
+    PRIMARY KEY (host, device)
+) WITHOUT ROWID;
+
+-- The best path from a GPU to another or to a port, once for each pair. path is 'nvlink', or how far
+-- it goes through PCIe: 'switch', 'switches', 'host_bridge', 'numa_node' or 'system'.
+CREATE TABLE asight_hardware_links (
+    host TEXT NOT NULL,
+    device TEXT NOT NULL,
+    peer TEXT NOT NULL,
+    path TEXT NOT NULL,
+    nvlinks INTEGER NOT NULL,
+    PRIMARY KEY (host, device, peer)
+) WITHOUT ROWID;
+
+-- The inputs of `asys merge`. An input's time t is stored as t + offset + drift * t. alignment is
+-- 'reference', 'collectives', 'host clock', 'wall clock' or 'start'; error is NULL when unknown.
+CREATE TABLE asight_sources (
+    id INTEGER PRIMARY KEY,
+    path TEXT NOT NULL,
+    host TEXT,
+    alignment TEXT NOT NULL,
+    offset INTEGER NOT NULL,
+    drift REAL NOT NULL,
+    error INTEGER,
+    collectives INTEGER NOT NULL
+);
+CREATE TABLE asight_source_processes (globalPid INTEGER PRIMARY KEY, sourceId INTEGER NOT NULL);

@@ -50,6 +50,38 @@ SELECT e.start, e.start + e.duration AS end, 27 AS eventClass, t.globalPid | t.t
     e.nameId, e.returnValue, 0 AS nestingLevel, coalesce(e.stackId, 0) AS callchainId
 FROM asight_tracks t CROSS JOIN asight_os_calls e ON e.track = t.id;
 
+CREATE VIEW asight_library_call_events AS
+SELECT e.start, e.start + e.duration AS end, t.globalPid | t.tid AS globalTid, e.library, e.nameId,
+    e.returnValue
+FROM asight_tracks t CROSS JOIN asight_library_calls e ON e.track = t.id;
+
+CREATE VIEW CUBLAS_EVENTS AS
+SELECT start, end, 29 AS eventClass, globalTid, nameId FROM asight_library_call_events
+WHERE library = 1;
+
+CREATE VIEW CUDNN_EVENTS AS
+SELECT start, end, 28 AS eventClass, globalTid, nameId FROM asight_library_call_events
+WHERE library = 2;
+
+CREATE VIEW asight_collective_events AS
+SELECT e.start, e.start + e.duration AS end, t.globalPid | t.tid AS globalTid, t.globalPid,
+    e.correlationId, e.nameId, e.communicator, e.rank, e.rankCount, e.sequence, e.peer, e.bytes,
+    e.dataTypeId, e.reductionId
+FROM asight_tracks t CROSS JOIN asight_collectives e ON e.track = t.id;
+
+CREATE VIEW asight_memory_events AS
+SELECT e.start, t.globalPid | t.tid AS globalTid, t.globalPid, e.correlationId, e.deviceId, e.heap,
+    e.source, e.allocationId, e.address, e.bytes, e.held, e.reserved, e.stackId
+FROM asight_tracks t CROSS JOIN asight_memory_changes e ON e.track = t.id;
+
+-- PyTorch's tensors lie inside these, and are left out.
+CREATE VIEW CUDA_GPU_MEMORY_USAGE_EVENTS AS
+SELECT start, globalPid, coalesce(deviceId, 0) AS deviceId, 0 AS contextId, address, 0 AS pc,
+    abs(bytes) AS bytes, CASE WHEN source = 4 THEN 3 WHEN heap = 0 THEN 2 WHEN heap = 1 THEN 1
+        ELSE 4 END AS memKind,
+    bytes < 0 AS memoryOperationType, NULL AS name, correlationId, NULL AS streamId
+FROM asight_memory_events WHERE heap <> 3;
+
 -- duration and stackId are ours.
 CREATE VIEW COMPOSITE_EVENTS AS
 SELECT e.id, e.start, e.cpu, 1 AS threadState, t.globalPid | t.tid AS globalTid, 1 AS cpuCycles,
@@ -244,7 +276,12 @@ VALUES (0, 'CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_UNKNOWN', 'Unknown'),
 CREATE VIEW ENUM_NSYS_EVENT_CLASS (id, name, label) AS
 VALUES (0, 'TRACE_PROCESS_EVENT_CUDA_RUNTIME', 'CUDA runtime'),
     (1, 'TRACE_PROCESS_EVENT_CUDA_DRIVER', 'CUDA driver'),
-    (27, 'TRACE_PROCESS_EVENT_OS_RUNTIME', 'OSRT runtime');
+    (27, 'TRACE_PROCESS_EVENT_OS_RUNTIME', 'OSRT runtime'),
+    (28, 'TRACE_PROCESS_EVENT_CUDNN', 'cuDNN'), (29, 'TRACE_PROCESS_EVENT_CUBLAS', 'cuBLAS');
+
+CREATE VIEW ENUM_CUDA_DEV_MEM_EVENT_OPER (id, name, label) AS
+VALUES (0, 'CUDA_DEV_MEM_EVENT_OPR_ALLOCATION', 'Allocation'),
+    (1, 'CUDA_DEV_MEM_EVENT_OPR_DEALLOCATION', 'Deallocation');
 
 CREATE VIEW ENUM_SAMPLING_THREAD_STATE (id, name, label) AS
 SELECT column1, column2, column2

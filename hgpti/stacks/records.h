@@ -5,11 +5,14 @@
 #include "hgpti_activity.h"
 
 enum {
+    HGPTI_ACTIVITY_KIND_COLLECTIVE = 23,
     HGPTI_ACTIVITY_KIND_CPU_SAMPLE = 24,
     HGPTI_ACTIVITY_KIND_CPU_SLICE = 25,
     HGPTI_ACTIVITY_KIND_OS_CALL = 26,
     HGPTI_ACTIVITY_KIND_CALL_STACK = 27,
     HGPTI_ACTIVITY_KIND_PYTHON_SAMPLE = 28,
+    HGPTI_ACTIVITY_KIND_LIBRARY_CALL = 29,
+    HGPTI_ACTIVITY_KIND_MEMORY_CHANGE = 30,
     RECORD_KIND_LIMIT = 32, // Each kind has a bit.
 };
 
@@ -74,3 +77,71 @@ typedef struct {
     uint32_t thread_id;
     uint32_t reserved;
 } CallStackRecord;
+
+typedef enum {
+    LIBRARY_BLAS = 1,
+    LIBRARY_DNN = 2,
+    LIBRARY_COLLECTIVES = 3,
+} Library;
+
+// `name` is the function.
+typedef struct {
+    HGPTI_ACTIVITY_HEADER;
+    uint64_t start;
+    uint64_t end;
+    uint32_t thread_id;
+    uint32_t library;
+    int32_t result;
+    uint32_t reserved;
+} LibraryCallRecord;
+
+// `name` is NCCL's function without its prefix.
+typedef struct {
+    HGPTI_ACTIVITY_HEADER;
+    uint64_t start;
+    uint64_t end;
+    uint64_t correlation; // Of its GPU work, or 0.
+    uint64_t communicator;
+    uint64_t sequence;
+    uint64_t bytes;
+    const char *data_type;
+    uint32_t thread_id;
+    uint32_t rank;
+    uint32_t rank_count;
+    uint32_t peer;      // Or HGPTI_NO_ID.
+    uint32_t reduction; // ncclRedOp_t, or HGPTI_NO_ID.
+    uint32_t reserved;
+} CollectiveRecord;
+
+typedef enum {
+    HEAP_DEVICE = 0,
+    HEAP_PINNED = 1,
+    HEAP_MANAGED = 2,
+    HEAP_TENSORS = 3, // PyTorch's, which lie inside HEAP_DEVICE.
+    HEAP_COUNT,
+} Heap;
+
+typedef enum {
+    MEMORY_PLAIN = 0,
+    MEMORY_POOL = 1,
+    MEMORY_VIRTUAL = 2,
+    MEMORY_REGISTERED = 3,
+    MEMORY_ARRAY = 4,
+} MemorySource;
+
+// An allocation, or with negative bytes a free.
+typedef struct {
+    HGPTI_ACTIVITY_HEADER;
+    uint64_t time;
+    uint64_t correlation;
+    uint64_t allocation;
+    uint64_t address;
+    int64_t bytes;
+    uint64_t held;     // In this heap and on this device, afterwards.
+    uint64_t reserved; // By PyTorch.
+    const char *stack;
+    uint32_t thread_id; // Need not be the thread that wrote the record.
+    uint32_t device;    // Or HGPTI_NO_ID.
+    uint32_t heap;
+    uint32_t source;
+} MemoryRecord;

@@ -18,7 +18,14 @@
     X(CPU_SAMPLES, "asight_cpu_samples", "stackId, cpu")                                           \
     X(CPU_SLICES, "asight_cpu_slices", "cpu, endState")                                            \
     X(OS_CALLS, "asight_os_calls", "nameId, returnValue, stackId")                                 \
-    X(PYTHON_SAMPLES, "asight_python_samples", "stackId, state")
+    X(PYTHON_SAMPLES, "asight_python_samples", "stackId, state")                                   \
+    X(LIBRARY_CALLS, "asight_library_calls", "library, nameId, returnValue")                       \
+    X(COLLECTIVES, "asight_collectives",                                                           \
+      "correlationId, nameId, communicator, rank, rankCount, sequence, peer, bytes, dataTypeId, "  \
+      "reductionId")                                                                               \
+    X(MEMORY_CHANGES, "asight_memory_changes",                                                     \
+      "correlationId, deviceId, heap, source, allocationId, address, bytes, held, reserved, "      \
+      "stackId")
 
 typedef enum {
 #define EVENT_TABLE_ID(id, name, columns) TABLE_##id,
