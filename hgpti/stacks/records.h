@@ -119,15 +119,15 @@ typedef enum {
     HEAP_MANAGED = 2,
     HEAP_TENSORS = 3, // PyTorch's, which lie inside HEAP_DEVICE.
     HEAP_COUNT,
-} Heap;
+} MemoryHeap;
 
 typedef enum {
-    MEMORY_PLAIN = 0,
-    MEMORY_POOL = 1,
-    MEMORY_VIRTUAL = 2,
-    MEMORY_REGISTERED = 3,
-    MEMORY_ARRAY = 4,
-} MemorySource;
+    ALLOCATED_PLAIN = 0,
+    ALLOCATED_POOL = 1,
+    ALLOCATED_VIRTUAL = 2,
+    ALLOCATED_REGISTERED = 3,
+    ALLOCATED_ARRAY = 4,
+} AllocationSource;
 
 // An allocation, or with negative bytes a free.
 typedef struct {
