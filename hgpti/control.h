@@ -74,7 +74,7 @@ typedef struct {
 typedef struct {
     uint32_t kinds;       // KIND_BITs
     uint32_t calls;       // CallClass bits
-    uint32_t libraries;   // A bit for each Library.
+    uint32_t libraries;   // A bit for each TracedLibrary.
     uint32_t expects_gpu; // So CUPTI is ours even before the program initialises CUDA.
     uint32_t runs_on;     // The program may go on after recording has ended.
     uint32_t notes_exits;

@@ -82,7 +82,7 @@ typedef enum {
     LIBRARY_BLAS = 1,
     LIBRARY_DNN = 2,
     LIBRARY_COLLECTIVES = 3,
-} Library;
+} TracedLibrary;
 
 // `name` is the function.
 typedef struct {
