@@ -11,6 +11,8 @@ $(BUILD)/cuda/bin/nvcc: requirements/cuda.txt
 # One virtual architecture, so the slow front end runs once. sm_80 code also runs on 86 and 89.
 NVCC_FLAGS = -O3 -lineinfo '-gencode=arch=compute_75,code=[sm_75,sm_80,sm_90,compute_75]' \
 	-I. -Ihgpti/include $(CUDA_INCLUDES) -Xcompiler -Wall
-nvcc_program = $(call step,NVCC)$(NVCC) $(NVCC_FLAGS) -MMD -MP -MF $(call nvcc_depfile,$<) \
+nvcc_logs = $(BUILD)/obj/nvcc/$(1)
+nvcc_compile = $(call step,NVCC)scripts/keep-warnings.sh $(call nvcc_logs,$<)/$(@F) $(NVCC)
+nvcc_program = $(nvcc_compile) $(NVCC_FLAGS) -MMD -MP -MF $(call nvcc_depfile,$<) \
 	-o $@ $< -L$(CUDA)/lib -ldl $(LDLIBS)
 nvcc_depfile = $(BUILD)/obj/$(subst /,-,$(1)).d

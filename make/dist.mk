@@ -45,7 +45,8 @@ uninstall:
 		[ ! -d $$folder ] || rmdir --ignore-fail-on-non-empty $$folder || exit; done
 	@echo "Removed from $(DESTDIR)$(PREFIX)"
 
-dist: setup
+dist:
+	@scripts/install-packages.sh build ui
 	@$(MAKE) tarball
 
 UNPACKED := $(BUILD)/dist/bin/asys
@@ -54,7 +55,7 @@ tarball: $(UNPACKED) $(TARBALL)
 $(UNPACKED): $(INSTALLED) make/dist.mk scripts/bundle-libraries.sh
 	@rm -rf $(BUILD)/dist
 	@$(call install_into,$(BUILD)/dist)
-	@strip --strip-unneeded $(BUILD)/dist/bin/* $$(find $(BUILD)/dist/lib -type f -name '*.so*')
+	@strip --strip-unneeded $(BUILD)/dist/bin/* $$(find $(BUILD)/dist/lib -type f \( -name '*.so*' -o -perm -u=x \))
 	@scripts/bundle-libraries.sh $(BUILD)/dist $(BUNDLED) $(DEMANGLER) $(BINARY_ARCHIVES)
 
 # Ubuntu 22.04's, the usual training image.

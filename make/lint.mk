@@ -1,7 +1,7 @@
 # `make lint` checks every file that git does not ignore. C results are kept until a file, or a
 # header it includes, changes.
 
-.PHONY: lint run-lint lint-warnings lint-format lint-tidy lint-shell lint-python format
+.PHONY: lint run-lint lint-warnings lint-cuda-warnings lint-format lint-tidy lint-shell lint-python format
 
 CHECKED_FILES := $(wildcard $(shell git ls-files --cached --others --exclude-standard 2>/dev/null))
 checked = $(or $(filter $(1),$(CHECKED_FILES)),$(error make lint needs a git checkout))
@@ -10,14 +10,23 @@ CHECKED_CUDA := $(filter %.cu,$(CHECKED_FILES))
 VENV := $(BUILD)/venv
 
 lint:
-	@scripts/install-packages.sh build lint
+	@scripts/install-packages.sh build ui lint
 	@$(MAKE) --keep-going --output-sync=target run-lint
 
 run-lint: lint-format lint-shell lint-python lint-warnings lint-tidy
 
 # As -Werror would.
-lint-warnings: $(call objects,plain,$(CHECKED_C)) $(CHECKED_CUDA:%=$(BUILD)/obj/strict/%.o)
+lint-warnings: $(call objects,plain,$(CHECKED_C)) test-programs $(DEVICE_TESTS)
 	@grep -h '' $(addsuffix .warnings,$(call objects,plain,$(CHECKED_C))); test $$? = 1
+	@$(MAKE) lint-cuda-warnings
+
+# A second make, which sees what the first has built. Only files that no test uses are compiled here.
+fresh_nvcc_logs = $(shell find $(call nvcc_logs,$(1)) -type f -newer $(1) 2>/dev/null)
+ifeq ($(MAKECMDGOALS),lint-cuda-warnings)
+lint-cuda-warnings: $(foreach source,$(CHECKED_CUDA), \
+		$(or $(call fresh_nvcc_logs,$(source)),$(BUILD)/obj/strict/$(source).o))
+	@grep -h '' /dev/null $(filter $(call nvcc_logs,%),$^); test $$? = 1
+endif
 
 $(BUILD)/obj/strict/%.cu.o: %.cu | $(NVCC)
 	$(call step,NVCC)$(NVCC) $(NVCC_FLAGS) -Werror all-warnings -MMD -MP -c -o $@ $<

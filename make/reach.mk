@@ -59,7 +59,6 @@ device_test_flags = -O1 $(if $(filter -G,$(own_nvcc_flags)),,-lineinfo) \
 	$(own_nvcc_flags) -I. -Ihgpti/include $(CUDA_INCLUDES) -Xcompiler -Wall
 
 $(BUILD)/tests/device/%: private NVCC_FLAGS = $(device_test_flags)
-$(BUILD)/obj/strict/tests/device/%.cu.o: private NVCC_FLAGS = $(device_test_flags)
 
 # Only these take part in the link: on a GPU, the programs find NVIDIA's library of that name.
 DRIVER_FOR_LINKING := $(BUILD)/obj/link/libcuda.so

@@ -29,8 +29,11 @@ $(BUILD)/tests/unit/%: $(BUILD)/obj/plain/tests/unit/%.o $(call code_under_test,
 $(BUILD)/tests/asan/%: $(BUILD)/obj/asan/tests/unit/%.o $(call code_under_test,asan)
 	$(call link_test,asan)
 
-$(BUILD)/tests/tsan/%: $(BUILD)/obj/tsan/tests/unit/%.o \
-		$(addprefix $(BUILD)/obj/tsan/,front-end.a hgpti.a)
+# Only the code that passes records between threads.
+$(BUILD)/obj/tsan/spools.a: $(call objects,tsan,$(wildcard common/*.c collect/*.c hgpti/*.c))
+	$(archive)
+
+$(BUILD)/tests/tsan/%: $(BUILD)/obj/tsan/tests/unit/%.o $(BUILD)/obj/tsan/spools.a
 	$(call link_test,tsan)
 
 $(BUILD)/tests/fuzz/%: $(BUILD)/obj/asan/tests/fuzz/%.o $(call code_under_test,asan)
@@ -62,7 +65,7 @@ CHOSEN_TESTS := $(foreach test,$(CLI_TESTS) $(DEVICE_TESTS) $(FUZZERS) $(UNIT_TE
 	$(if $(findstring $(or $(TESTS),tests/),$(test)),$(test)))
 
 test:
-	@scripts/install-packages.sh build test
+	@scripts/install-packages.sh build ui test
 	@$(MAKE) run-tests
 
 run-tests: $(CHOSEN_TESTS) $(if $(filter %.bats,$(CHOSEN_TESTS)),test-programs) \

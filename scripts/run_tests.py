@@ -150,7 +150,8 @@ def main(paths: list[str]) -> int:
             print(f"skip {suite.path} (needs a newer bats: see docs/install.md)")
             total.skipped += suite.path.read_text().count("\n@test ")
             suites.remove(suite)
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+    # Many tests mostly wait, so there is one more of them than there are cores.
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0)) + 1) as pool:
         try:
             for finished in as_completed([pool.submit(suite.run) for suite in suites]):
                 finished.result().report()

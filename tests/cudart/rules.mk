@@ -7,11 +7,9 @@ CUDART_OBJECTS := $(BUILD)/obj/plain/tests/cudart
 $(CUDART_TESTS)/cuda12: $(CUDART_OBJECTS)/cuda12.o $(DEVICE_LIB)/libcudart.so.12
 	$(call link,plain) $(DEVICE_LIB)/libcudart.so.12 -Wl,--allow-shlib-undefined
 
-$(BUILD)/obj/strict/tests/cudart/linked.cu.o: private NVCC_FLAGS = -arch=sm_90 -rdc=true -I.
-
 linked_flags_second := -DSECOND
 $(CUDART_OBJECTS)/linked_%.o: tests/cudart/linked.cu tests/device/check.h | $(NVCC)
-	$(call step,NVCC)$(NVCC) -arch=sm_90 -rdc=true $(linked_flags_$*) -I. -c -o $@ $<
+	$(nvcc_compile) -arch=sm_90 -rdc=true $(linked_flags_$*) -I. -c -o $@ $<
 
 $(CUDART_TESTS)/linked: $(CUDART_OBJECTS)/linked_first.o $(CUDART_OBJECTS)/linked_second.o
 	$(call step,NVCC)$(NVCC) -arch=sm_90 -L$(CUDA)/lib -o $@ $^

@@ -1,7 +1,6 @@
 EXECUTOR_TESTS := $(BUILD)/tests/executor
 
 $(EXECUTOR_TESTS)/cases: private NVCC_FLAGS = -gencode arch=compute_90a,code=compute_90a -lineinfo
-$(BUILD)/obj/strict/tests/executor/%.cu.o: private NVCC_FLAGS = -gencode arch=compute_90a,code=compute_90a
 $(EXECUTOR_TESTS)/cases: tests/executor/cases.cu | $(NVCC)
 	$(nvcc_program)
 

@@ -11,12 +11,10 @@ memcheck_test_flags = $(if $(findstring arch=,$(own_nvcc_flags)),,-arch=compute_
 
 define memcheck_build_rule
 $(BUILD)/tests/memcheck/%.$(1): tests/memcheck/%.cu | $(NVCC) $(DRIVER_FOR_LINKING)
-	$$(call step,NVCC)$(NVCC) $(memcheck_$(1)_flags) $$(memcheck_test_flags) -MMD -MP \
+	$$(nvcc_compile) $(memcheck_$(1)_flags) $$(memcheck_test_flags) -MMD -MP \
 		-MF $$(call nvcc_depfile,$$<.$(1)) -o $$@ $$< -L$(CUDA)/lib -L$(dir $(DRIVER_FOR_LINKING)) -ldl
 endef
 $(foreach build,$(MEMCHECK_BUILDS),$(eval $(call memcheck_build_rule,$(build))))
-
-$(BUILD)/obj/strict/tests/memcheck/%.cu.o: private NVCC_FLAGS = $(memcheck_test_flags)
 
 memcheck_builds_of = $(addprefix $(BUILD)/$(1:.cu=.), \
 	$(or $(shell sed -n 's|^// builds:||p' $(1)),$(MEMCHECK_BUILDS)))

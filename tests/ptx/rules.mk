@@ -3,7 +3,6 @@ $(BUILD)/tests/ptx/reprint: $(call objects,plain,tests/ptx/reprint.c tests/suppo
 	$(call link,plain) $(FRONT_END_LIBS)
 
 $(BUILD)/tests/ptx/misuse: private NVCC_FLAGS = -arch=compute_90 -lineinfo
-$(BUILD)/obj/strict/tests/ptx/%.cu.o: private NVCC_FLAGS = -arch=compute_90
 $(BUILD)/tests/ptx/misuse: tests/ptx/misuse.cu | $(NVCC)
 	$(nvcc_program)
 

@@ -9,7 +9,7 @@ square_flags_debug := -arch=compute_90 -G --default-stream per-thread
 square_flags_without_ptx := -gencode arch=compute_90,code=sm_90
 
 $(REACH_OBJECTS)/square_%.o: tests/reach/square.cu tests/reach/square.h | $(NVCC)
-	$(call step,NVCC)$(NVCC) $(square_flags_$*) -I. -Xcompiler -fPIC -c -o $@ $<
+	$(nvcc_compile) $(square_flags_$*) -I. -Xcompiler -fPIC,-Wall -c -o $@ $<
 
 $(REACH_OBJECTS)/device_link.o: $(REACH_OBJECTS)/square_separate.o
 	$(call step,NVCC)$(NVCC) -arch=sm_90 -dlink -Xcompiler -fPIC -L$(CUDA)/lib -o $@ $<
