@@ -203,10 +203,11 @@ static int follow_to_the_end(Run *run)
     return program_pass_on_exit(program);
 }
 
-// These stand in for functions of the C library, so they are loaded only when they are needed.
+// These stand in for functions of other libraries, so they are loaded only when they are needed.
 static bool inject_wrappers(const TraceSettings *settings, GError **error)
 {
     return (!(settings->kinds & KIND_BIT(OS_CALL)) || inject_preload(ASYS_OSRT_FILE, error)) &&
+           (!settings_need_bindings(settings) || inject_audit_library(ASYS_BINDINGS_FILE, error)) &&
            (!settings->stacks.samples_by_timer || inject_preload(ASYS_TIMER_FILE, error));
 }
 

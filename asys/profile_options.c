@@ -34,9 +34,9 @@ static const Choice trace_choices[] = {
     {"hgtx", "nvtx", TRACE_RANGES},
     {"none", NULL, 0},
     {"osrt", NULL, TRACE_OS_CALLS},
-    {"pccl", "nccl", CHOICE_NOT_BUILT},
-    {"acblas", "cublas", CHOICE_NOT_BUILT},
-    {"acdnn", "cudnn", CHOICE_NOT_BUILT},
+    {"pccl", "nccl", TRACE_COLLECTIVES},
+    {"acblas", "cublas", TRACE_BLAS},
+    {"acdnn", "cudnn", TRACE_DNN},
     {0},
 };
 
@@ -194,7 +194,8 @@ static bool parse_fixed(const Option *option, const char *value, void *field, GE
 
 const Option profile_option_table[] = {
     {"trace", 't', NULL, "LIST",
-     "What to trace: hggc (or cuda), hgtx (or nvtx), osrt (locks, waits, sleeps and I/O), or none. "
+     "What to trace: hggc (or cuda), hgtx (or nvtx), osrt (locks, waits, sleeps and I/O), pccl (or "
+     "nccl), acblas (or cublas), acdnn (or cudnn), or none. "
      "Default: hggc,hgtx.",
      parse_flags, FIELD(trace), trace_choices},
     {"hggc-trace-set", 0, "cuda-trace-set", "LIST",
@@ -205,6 +206,10 @@ const Option profile_option_table[] = {
     {"hggc-graph-trace", 0, "cuda-graph-trace", "MODE",
      "Record each node of a CUDA graph (node, the default), or each launch as a whole (graph).",
      option_choice, FIELD(whole_graphs), graph_choices},
+    {"hggc-memory-usage", 0, "cuda-memory-usage", "BOOL",
+     "Record each allocation and free of GPU memory and of PyTorch's tensors, with its stack. "
+     "Default: false.",
+     option_bool, FIELD(memory_usage), NULL},
     PYTHON_OPTION_ROWS(PYTHON_FIELD),
     {"sample", 's', NULL, "SCOPE",
      "With process-tree, sample the stacks of threads while they use a CPU. Default: none.",
@@ -327,7 +332,6 @@ const Option profile_option_table[] = {
      parse_mebibytes, FIELD(spool_limit), NULL},
     FIXED("trace-fork-before-exec", 0, NULL, "true"),
     FIXED("stop-on-exit", 'x', NULL, "true"),
-    FIXED("hggc-memory-usage", 0, "cuda-memory-usage", "false"),
     FIXED("ppu-metrics-device", 0, "gpu-metrics-device", "none"),
     FIXED("gpu-metrics-devices", 0, NULL, "none"),
     FIXED("nic-metrics", 0, NULL, "false"),
@@ -462,8 +466,13 @@ static void choose_records(const ProfileOptions *options, TraceSettings *setting
         settings->kinds |= KIND_BIT(MARKER) | KIND_BIT(NAME);
     if (options->trace & TRACE_OS_CALLS)
         settings->kinds |= KIND_BIT(OS_CALL);
+    settings->libraries = (options->trace & TRACE_BLAS ? 1 << LIBRARY_BLAS : 0) |
+                          (options->trace & TRACE_DNN ? 1 << LIBRARY_DNN : 0) |
+                          (options->trace & TRACE_COLLECTIVES ? 1 << LIBRARY_COLLECTIVES : 0);
     if (!(options->trace & TRACE_GPU) || options->backend == BACKEND_NONE)
         return;
+    if (options->memory_usage)
+        settings->kinds |= KIND_BIT(MEMORY_CHANGE);
     settings->kinds |= KIND_BIT(DEVICE) | KIND_BIT(CONTEXT) | KIND_BIT(STREAM);
     for (size_t i = 0; i < G_N_ELEMENTS(sets); i++) {
         if (options->trace_set & sets[i].set) {
@@ -549,6 +558,9 @@ bool profile_options_to_settings(const ProfileOptions *options, TraceSettings *s
 {
     *settings = (TraceSettings){.spool_limit = options->spool_limit};
     choose_records(options, settings);
+    if (options->memory_usage && !(settings->kinds & KIND_BIT(MEMORY_CHANGE)))
+        return fail_usage(
+            error, "--hggc-memory-usage needs the GPU to be traced; see --trace and --backend");
     if (!python_options_to_settings(&options->python, settings, error))
         return false;
     return stack_options_to_settings(&options->stacks, settings, error) &&

@@ -11,6 +11,9 @@ typedef enum {
     TRACE_GPU = 1 << 0,
     TRACE_RANGES = 1 << 1,
     TRACE_OS_CALLS = 1 << 2,
+    TRACE_BLAS = 1 << 3,
+    TRACE_DNN = 1 << 4,
+    TRACE_COLLECTIVES = 1 << 5,
 } TraceChoice;
 
 // What the end of a capture range does.
@@ -25,6 +28,7 @@ typedef struct {
     int trace;     // TraceChoice bits
     int trace_set; // See profile_options.c.
     int whole_graphs;
+    bool memory_usage;
     const char *output;
     bool force;
     bool stats;

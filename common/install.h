@@ -6,6 +6,7 @@
 // Within lib/.
 #define HGPTI_FILE "libhgpti.so.1"
 #define ASYS_AGENT_FILE "asight/libasys-agent.so"
+#define ASYS_BINDINGS_FILE "asight/libasys-bindings.so"
 #define ASYS_OSRT_FILE "asight/libasys-osrt.so"
 #define ASYS_TIMER_FILE "asight/libasys-timer.so"
 #define MEMCHECK_AGENT_FILE "asight/libmemcheck-agent.so"

@@ -5,6 +5,8 @@
 #include "hgpti/cupti/service.h"
 #include "hgpti/cupti/source.h"
 #include "hgpti/emit.h"
+#include "hgpti/memory/driver_calls.h"
+#include "hgpti/memory/ledger.h"
 #include "hgpti/subscribers.h"
 #include "runtime/protocol.h"
 
@@ -37,11 +39,12 @@ static Description *descriptions[MAX_DESCRIPTIONS];
 static size_t description_count;
 static _Atomic uint32_t kinds_client_knows;
 
-void asight_builtin_attach(CallNamer *name_of)
+void asight_builtin_attach(CallNamer *name_of, DeviceGetter *get_device)
 {
     KEEP_ERRNO;
     session_join();
     call_table_build(name_of);
+    memory_set_device_getter(get_device);
     attached = true;
 }
 
@@ -80,7 +83,7 @@ uint64_t asight_builtin_next_correlation(void)
 
 bool asight_builtin_has_subscribers(void)
 {
-    return subscribers_exist();
+    return subscribers_exist() || ledger_is_kept();
 }
 
 void asight_builtin_call(uint32_t domain, uint32_t cbid, HGpti_CallbackData *data)
@@ -225,6 +228,8 @@ void asight_builtin_graph_node(uint64_t node, uint64_t original)
 
 void asight_builtin_notify(uint32_t domain, uint32_t cbid, const void *data)
 {
+    if (domain == HGPTI_CB_DOMAIN_RESOURCE && cbid == HGPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING)
+        ledger_end_context(((const HGpti_ResourceData *)data)->context);
     subscribers_notify(domain, cbid, data);
 }
 

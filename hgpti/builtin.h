@@ -19,10 +19,11 @@ typedef struct BuiltinWork {
 // What the device calls. It may change in any release.
 #pragma GCC visibility push(default)
 
-void asight_builtin_attach(CallNamer *name_of);
+void asight_builtin_attach(CallNamer *name_of, int (*get_device)(int *device));
 
 // 0 when nothing traces this process.
 uint64_t asight_builtin_next_correlation(void);
+// Whether anyone needs the context of a call, and the driver calls inside a runtime call.
 bool asight_builtin_has_subscribers(void);
 void asight_builtin_call(uint32_t domain, uint32_t cbid, HGpti_CallbackData *data);
 

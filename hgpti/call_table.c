@@ -2,6 +2,7 @@
 
 #include "hgpti/control.h"
 #include "hgpti/guest.h"
+#include "hgpti/memory/driver_calls.h"
 #include "hgpti/subscribers.h"
 
 #include <fnmatch.h>
@@ -63,7 +64,8 @@ static void describe_calls(CallInfo *calls, CallNamer *name_of, uint32_t domain,
         while (fnmatch(rules[rule].pattern, verb ? verb + strlen(prefix) : "", 0) != 0)
             rule++;
         bool returns_status = !strstr(name, "cudaGetError") && !strstr(name, "ChannelDesc");
-        calls[cbid] = (CallInfo){name, rules[rule].class, rules[rule].role, returns_status};
+        calls[cbid] = (CallInfo){name, rules[rule].class, rules[rule].role, memory_effect_of(name),
+                                 returns_status};
     }
 }
 

@@ -18,7 +18,8 @@ typedef struct {
     const char *name;
     uint8_t class; // CallClass
     uint8_t role;
-    bool returns_status; // A few calls return a string or a struct.
+    uint8_t memory_effect; // 0 unless it is the driver's, and allocates or frees.
+    bool returns_status;   // A few calls return a string or a struct.
 } CallInfo;
 
 // CUPTI's name for a callback id, or NULL.

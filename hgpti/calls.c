@@ -2,6 +2,9 @@
 
 #include "hgpti/cupti/source.h"
 #include "hgpti/emit.h"
+#include "hgpti/libraries/nccl.h"
+#include "hgpti/memory/driver_calls.h"
+#include "hgpti/memory/ledger.h"
 #include "hgpti/ranges/markers.h"
 #include "hgpti/stacks/capture.h"
 #include "hgpti/subscribers.h"
@@ -146,6 +149,10 @@ static void leave_call(Thread *thread, uint32_t domain, uint32_t cbid, const Cal
         if (emit(&record, open->sinks) & sinks_for(HGPTI_ACTIVITY_KIND_CALL_STACK))
             stack_note_call(call->class, record.start, record.end);
     }
+    if (thread->nccl)
+        nccl_note_cuda_call(thread->nccl, call, data);
+    if (open->sinks & SINK_SESSION)
+        nccl_check_launch(data->symbolName);
     notify_subscribers(data, open);
     thread->open_call_count = open - thread->open_calls;
 }
@@ -157,6 +164,8 @@ bool calls_follow(Thread *thread, uint32_t domain, uint32_t cbid, const CallInfo
         enter_call(thread, domain, cbid, call, data);
     else
         leave_call(thread, domain, cbid, call, data);
+    if (call->memory_effect && ledger_is_kept())
+        memory_follow_call(thread, call, data);
     return enclosing_call(thread, data->correlationId) != NULL;
 }
 

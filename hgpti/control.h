@@ -209,6 +209,11 @@ static inline bool control_clip_to_window(const Control *control, uint64_t *star
     return false;
 }
 
+static inline bool settings_need_bindings(const TraceSettings *settings)
+{
+    return settings->libraries || (settings->kinds & KIND_BIT(MEMORY_CHANGE));
+}
+
 static inline const char *environment_value(char *const *environment, const char *name)
 {
     size_t length = strlen(name);

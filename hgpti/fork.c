@@ -3,6 +3,8 @@
 #include "hgpti/builtin.h"
 #include "hgpti/client_buffer.h"
 #include "hgpti/cupti/source.h"
+#include "hgpti/libraries/communicators.h"
+#include "hgpti/memory/ledger.h"
 #include "hgpti/ranges/markers.h"
 #include "hgpti/ranges/names.h"
 #include "hgpti/session.h"
@@ -25,6 +27,8 @@ static void start_afresh(void)
     builtin_after_fork();
     recorders_after_fork();
     timer_after_fork();
+    communicators_after_fork();
+    ledger_after_fork();
 }
 
 void fork_watch(void)

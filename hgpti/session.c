@@ -99,8 +99,8 @@ static void join(void)
         on_exit(note_exit_call, NULL);
     bool can_unwind = !(settings->kinds & KINDS_WITH_STACKS) || stacks_set_up();
     session_control = control;
-    if (!can_unwind && ((settings->kinds & KIND_BIT(OS_CALL)) || settings->stacks.calls ||
-                        settings->stacks.samples_by_timer))
+    if (!can_unwind && ((settings->kinds & (KIND_BIT(OS_CALL) | KIND_BIT(MEMORY_CHANGE))) ||
+                        settings->stacks.calls || settings->stacks.samples_by_timer))
         emit_diagnostic(
             "no_stacks", 0,
             "Calls and the timer's samples have no native stacks, since those need glibc 2.35.");

@@ -1,5 +1,7 @@
 #include "hgpti/thread.h"
 
+#include "hgpti/libraries/nccl.h"
+
 #include <string.h>
 #include <utlist.h>
 
@@ -23,6 +25,7 @@ static void thread_destroy(void *data)
     DL_DELETE(threads, thread);
     range_stack_clear(&thread->ranges);
     free(thread->external_ids);
+    nccl_thread_free(thread->nccl);
     free(thread);
 }
 

@@ -29,6 +29,8 @@ typedef struct {
     uint64_t ids[MAX_EXTERNAL_IDS];
 } ExternalIds;
 
+typedef struct NcclThread NcclThread;
+
 typedef struct Thread {
     struct Thread *next, *prev;
     uint32_t id;
@@ -41,7 +43,9 @@ typedef struct Thread {
     Spool spool;
     uint32_t open_call_count;
     OpenCall open_calls[MAX_OPEN_CALLS];
-    ExternalIds *external_ids; // One for each kind, allocated at first use.
+    ExternalIds *external_ids;  // One for each kind, allocated at first use.
+    NcclThread *nccl;           // NULL until it calls NCCL.
+    uint64_t latest_allocation; // As its current memory call began.
 } Thread;
 
 extern __thread Thread *thread_self __attribute__((tls_model("initial-exec")));

@@ -28,10 +28,15 @@ static __thread HggcSubject call_subject;
 static __thread bool is_call_refused;
 static atomic_bool is_sticky[CUDA_ERROR_UNKNOWN + 1];
 
+static int get_device(int *device)
+{
+    return cuCtxGetDevice(device);
+}
+
 // Before the first call, since a client of hgpti may subscribe earlier.
 __attribute__((constructor)) static void introduce_to_hgpti(void)
 {
-    asight_builtin_attach(api_callback_name);
+    asight_builtin_attach(api_callback_name, get_device);
 }
 
 bool api_uses_per_thread_stream(void)

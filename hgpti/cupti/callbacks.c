@@ -5,6 +5,7 @@
 #include "hgpti/cupti/detach.h"
 #include "hgpti/cupti/source.h"
 #include "hgpti/emit.h"
+#include "hgpti/memory/ledger.h"
 #include "hgpti/subscribers.h"
 
 // The runtime's profiler calls go through the driver's, so those are enough.
@@ -21,6 +22,7 @@ bool callbacks_needed(uint32_t domain, uint32_t cbid, uint64_t state)
             cbid == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED)
             return calls_graph_sinks(state) != 0 || detach_watches_graphs();
         return cbid == CUPTI_CBID_RESOURCE_CONTEXT_CREATED ||
+               (cbid == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING && ledger_is_kept()) ||
                (cbid <= HGPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING &&
                 subscribers_want(domain, cbid));
     case CUPTI_CB_DOMAIN_SYNCHRONIZE:
@@ -30,7 +32,8 @@ bool callbacks_needed(uint32_t domain, uint32_t cbid, uint64_t state)
     default: {
         const CallInfo *call = call_table_find(domain, cbid);
         return call && (calls_are_recorded(domain, call, state) || is_trigger(domain, call) ||
-                        detach_watches(domain, call) || subscribers_want(domain, cbid));
+                        (call->memory_effect && ledger_is_kept()) || detach_watches(domain, call) ||
+                        subscribers_want(domain, cbid));
     }
     }
 }
@@ -79,6 +82,9 @@ static void on_resource(uint32_t cbid, const CUpti_ResourceData *resource)
         return;
     case CUPTI_CBID_RESOURCE_CONTEXT_CREATED:
         detach_count_context();
+        break;
+    case CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING:
+        ledger_end_context(resource->context);
         break;
     case CUPTI_CBID_RESOURCE_STREAM_CREATED:
     case CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING:

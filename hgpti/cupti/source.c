@@ -5,6 +5,8 @@
 #include "hgpti/cupti/callbacks.h"
 #include "hgpti/cupti/detach.h"
 #include "hgpti/emit.h"
+#include "hgpti/memory/driver_calls.h"
+#include "hgpti/memory/ledger.h"
 #include "hgpti/subscribers.h"
 
 #include <stdio.h>
@@ -86,6 +88,7 @@ static HGptiResult prepare(void)
         if (result != CUPTI_SUCCESS)
             return explain_failure("take our clock", result);
         call_table_build(name_of_call);
+        memory_set_device_getter(loaded_driver_function("cuCtxGetDevice"));
         ever_attached = true;
     }
     cupti.SetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
@@ -187,6 +190,7 @@ static void configure_callbacks(uint64_t state)
 
 void source_reconfigure(void)
 {
+    ledger_catch_up();
     if (builtin_is_attached())
         builtin_reconfigure();
     if (!attached)

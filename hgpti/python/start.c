@@ -3,6 +3,7 @@
 // We get there by wrapping the initialiser of a built-in module that every start imports. Unlike a
 // sitecustomize, that needs no variable, hides nothing of the user's, and works with -I and -S.
 
+#include "hgpti/emit.h"
 #include "hgpti/python/functions.h"
 #include "hgpti/python/gc.h"
 #include "hgpti/python/invitation.h"
@@ -24,6 +25,11 @@ static const PythonSettings *settings;
 static char version[32];
 static PyObject *(*initialise_early_module)(void);
 static bool has_joined;
+
+static bool wants_frames(void)
+{
+    return python_wants_interpreter(settings) || sinks_for(HGPTI_ACTIVITY_KIND_MEMORY_CHANGE);
+}
 
 static void refuse(const char *kind_of_build)
 {
@@ -148,9 +154,9 @@ static void prepare(const char *description)
     snprintf(version, sizeof version, "%.*s", (int)strcspn(description, " "), description);
     bool has_api = strncmp(version, "3.", 2) == 0 && python_api_load();
     const char *odd_build = find_odd_build();
-    if (python_wants_interpreter(settings) && has_api && !odd_build)
+    if (wants_frames() && has_api && !odd_build)
         py.layout = python_layout(strtoul(version + 2, NULL, 10));
-    if (!has_api || (python_wants_interpreter(settings) && !py.layout))
+    if (!has_api || (wants_frames() && !py.layout))
         refuse(odd_build ? odd_build : "");
     if (has_api && (py.layout || settings->pytorch))
         wrap_early_module();
@@ -161,7 +167,7 @@ __attribute__((constructor)) static void look_for_python(void)
     session_join();
     Control *control = session();
     settings = control ? &control->settings.python : NULL;
-    if (!settings || !(python_wants_interpreter(settings) || settings->pytorch))
+    if (!settings || !(wants_frames() || settings->pytorch))
         return;
     KEEP_ERRNO;
     const char *(*describe_version)(void) = dlsym(RTLD_DEFAULT, "Py_GetVersion");

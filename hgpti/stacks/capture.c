@@ -29,8 +29,7 @@ bool stacks_set_up(void)
     return own_stack_set_up();
 }
 
-// With a depth of 0 it has only Python's frames. NULL when it has none.
-static const char *capture(Recorder *recorder, unsigned native_depth)
+const char *stack_capture(Recorder *recorder, unsigned native_depth)
 {
     StackText stack = stack_text_begin(recorder->text, sizeof recorder->text);
     if (native_depth)
@@ -53,7 +52,7 @@ void stack_note_call(uint32_t call_class, uint64_t start, uint64_t end)
     if (!recorder)
         return;
     CallStackRecord record = {HGPTI_ACTIVITY_KIND_CALL_STACK, sizeof record, .start = start,
-                              .stack = capture(recorder, is_slow ? settings->call_depth : 0),
+                              .stack = stack_capture(recorder, is_slow ? settings->call_depth : 0),
                               .thread_id = recorder->thread_id};
     if (record.stack)
         recorder_append(recorder, &record);
@@ -85,7 +84,7 @@ bool asight_note_os_call(const char *name, uint64_t start, uint64_t end, int64_t
     Recorder *recorder = recorder_acquire(RECORDER_FOR_CALLS);
     if (!recorder)
         return true;
-    const char *stack = has_stack ? capture(recorder, settings->call_depth) : NULL;
+    const char *stack = has_stack ? stack_capture(recorder, settings->call_depth) : NULL;
     OsCallRecord record = {
         HGPTI_ACTIVITY_KIND_OS_CALL, sizeof record, name, start, end, stack, result,
         recorder->thread_id};

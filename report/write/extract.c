@@ -44,6 +44,14 @@ static void copy_events(Database *db, EventTable table, int64_t from, int64_t un
     db_run(db, sql, DB_INT(from), DB_INT(until));
 }
 
+static void copy_what_is_held(Database *db, int64_t from)
+{
+    db_run(db,
+           "INSERT INTO main.asight_memory_changes SELECT * FROM whole.asight_memory_changes "
+           "WHERE start < ?1 AND " SQL_IS_STILL_ALLOCATED("whole."),
+           DB_INT(from));
+}
+
 static void summarise_events(Database *db, EventTable table)
 {
     const char *name = event_table_name(table);
@@ -119,6 +127,7 @@ bool report_extract_window(const char *whole_path, uint32_t window, const char *
     int64_t until = window_start(db, window + 1, MAX_SESSION_NS);
     for (EventTable table = 0; table < EVENT_TABLE_COUNT; table++)
         copy_events(db, table, from, until);
+    copy_what_is_held(db, from);
     g_autofree char *call_stacks = g_strdup_printf(COPY_WITHIN, "asight_call_stacks");
     db_run(db, call_stacks, DB_INT(from), DB_INT(until));
     return finish_extract(db, true, error);
@@ -143,6 +152,7 @@ bool report_extract_cut(const char *whole_path, const ReportCut *cut, const char
                             event_table_name(table), sql_lasts_until(table));
         db_run(db, sql, DB_INT(cut->from));
     }
+    copy_what_is_held(db, cut->from);
     db_exec(db, "INSERT INTO main.asight_call_stacks SELECT * FROM whole.asight_call_stacks AS s "
                 "WHERE EXISTS (SELECT 1 FROM main.asight_calls "
                 "WHERE track = s.track AND start = s.start)");

@@ -9,9 +9,11 @@ static void forget_events(ReportWriter *writer, int64_t horizon)
 {
     rows_flush(writer->rows);
     for (EventTable table = 0; table < EVENT_TABLE_COUNT; table++) {
+        const char *lasts =
+            table == TABLE_MEMORY_CHANGES ? SQL_IS_STILL_ALLOCATED("") : sql_lasts_until(table);
         g_autofree char *sql =
             g_strdup_printf("DELETE FROM %s WHERE " OF_EACH_TRACK "start < ?1 AND NOT (%s)",
-                            event_table_name(table), sql_lasts_until(table));
+                            event_table_name(table), lasts);
         db_run(writer->db, sql, DB_INT(horizon));
     }
     db_run(writer->db,

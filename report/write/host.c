@@ -146,4 +146,6 @@ void host_add(ReportWriter *writer, ReportProcess *process, const Record *record
         add_os_call(writer, process, &record->os_call, name, stack);
     else if (kind == HGPTI_ACTIVITY_KIND_CALL_STACK)
         add_call_stack(writer, process, &record->call_stack, stack);
+    else
+        libraries_add(writer, process, record, name, stack);
 }

@@ -78,6 +78,10 @@ void host_add(ReportWriter *writer, ReportProcess *process, const Record *record
               RecordText *stack);
 void host_store_pending(ReportWriter *writer);
 
+// libraries.c: also collectives and memory.
+void libraries_add(ReportWriter *writer, ReportProcess *process, const Record *record,
+                   RecordText *name, RecordText *detail);
+
 // ranges.c
 void open_ranges_load(ReportWriter *writer);
 void open_ranges_free(ReportWriter *writer);
@@ -92,6 +96,14 @@ void unfinished_add(ReportWriter *writer, ReportProcess *process, const HGpti_Ac
 // descriptions.c: records that are not events.
 void descriptions_add(ReportWriter *writer, ReportProcess *process, const Record *record,
                       RecordText *name, RecordText *detail);
+
+// An allocation lasts until its free. This is true of one that had none before the time ?1.
+#define SQL_IS_STILL_ALLOCATED(schema)                                                             \
+    "(bytes > 0 AND (SELECT globalPid FROM asight_tracks WHERE id = track) || ' ' || "             \
+    "allocationId NOT IN (SELECT "                                                                 \
+    "t.globalPid || ' ' || allocationId FROM asight_tracks AS t CROSS JOIN " schema                \
+    "asight_memory_changes "                                                                       \
+    "WHERE track = t.id AND start < ?1 AND bytes < 0))"
 
 // A condition on an event of the table: it had not ended before the time ?1.
 static inline const char *sql_lasts_until(EventTable table)
