@@ -13,7 +13,7 @@
 #define TORCH_REPORTS_NO_MEMORY "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"
 
 enum {
-    LIBRARY_TORCH = 4, // After those of Library.
+    LIBRARY_TORCH = 4, // After those of TracedLibrary.
     MAX_BINDINGS = 4096,
     MAX_BINDING_NAME = 100,
     REGISTER_ARGUMENTS = 6,

@@ -10,3 +10,5 @@ $(call in_every_flavour,$(BINDINGS_SOURCES)): OBJECT_FLAGS += -fPIC -fvisibility
 $(BINDINGS_LIBRARY): $(BUILD)/obj/plain/binary.a \
 		$(call objects,plain,$(BINDINGS_SOURCES) runtime/reach/static_tls.c runtime/reach/object.c)
 	$(link_library) $(BINARY_LIBS) -Wl,-z,now
+
+test-programs: $(BUILD)/gpu/allocations

@@ -4,8 +4,10 @@ import multiprocessing
 import os
 import subprocess
 import sys
+import time
 
 import torch
+import torch.distributed as dist
 from torch.cuda import nvtx
 
 
@@ -81,6 +83,73 @@ def leave_a_child():
     if os.environ["RANK"] == "1":
         quiet = subprocess.DEVNULL
         subprocess.Popen(["sleep", "30"], stdout=quiet, stderr=quiet, start_new_session=True)
+
+
+def convolve():
+    model = torch.nn.Sequential(
+        torch.nn.Conv2d(3, 8, 3), torch.nn.BatchNorm2d(8), torch.nn.Flatten(), torch.nn.Linear(288, 4)
+    ).cuda()
+    torch.manual_seed(0)
+    for parameter in model.parameters():
+        torch.nn.init.normal_(parameter)
+    for _ in range(10):
+        loss = model(torch.randn(4, 3, 8, 8, device="cuda")).square().mean()
+        loss.backward()
+    print(f"loss={loss.item():.1f}")
+
+
+def make_weights():
+    return torch.empty(30 << 20, dtype=torch.uint8, device="cuda")
+
+
+def make_activation():
+    return torch.empty(4 << 20, dtype=torch.uint8, device="cuda")
+
+
+def hold_memory():
+    held = [make_weights()]
+    for count in (2, 5, 3):
+        held[1:] = []
+        held += [make_activation() for _ in range(count)]
+    try:
+        torch.empty(1 << 42, dtype=torch.uint8, device="cuda")
+    except torch.OutOfMemoryError:
+        print(torch.cuda.max_memory_allocated(), torch.cuda.max_memory_reserved())
+
+
+def join_ranks():
+    # NCCL refuses two ranks on one GPU of one host, so each rank claims a host of its own.
+    os.environ |= {"NCCL_HOSTID": "host" + os.environ["RANK"], "NCCL_SOCKET_IFNAME": "lo"}
+    os.environ |= {"NCCL_IB_DISABLE": "1", "NCCL_NET": "Socket"}
+    dist.init_process_group("nccl", device_id=torch.device("cuda", 0))
+    return dist.get_rank(), dist.get_world_size()
+
+
+def collectives():
+    rank, size = join_ranks()
+    values = torch.ones(1000, device="cuda")
+    for _ in range(3):
+        dist.all_reduce(values)
+    gathered = torch.empty(size * 1000, device="cuda", dtype=torch.bfloat16)
+    dist.all_gather_into_tensor(gathered, values.bfloat16())
+    dist.broadcast(values, size - 1)
+    dist.all_reduce(values, dist.ReduceOp.MAX, group=dist.new_group(list(range(size))))
+    dist.all_to_all_single(torch.empty_like(values), values)
+    print(f"loss={values.sum().item()}")
+    dist.destroy_process_group()
+
+
+def one_rank_is_late():
+    rank, _ = join_ranks()
+    values = torch.ones(1000, device="cuda")
+    for step in range(6):
+        with nvtx.range("step"):
+            with nvtx.range("load_batch"):
+                time.sleep(8 if (rank, step) == (1, 5) else 0.05)
+            with nvtx.range("all_reduce"):
+                dist.all_reduce(values)
+                torch.cuda.synchronize()
+    dist.destroy_process_group()
 
 
 if __name__ == "__main__":
