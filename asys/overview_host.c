@@ -5,11 +5,13 @@
 #include "hgpti/stacks/records.h"
 #include "report/stats/call_sites.h"
 #include "report/stats/functions.h"
+#include "report/stats/memory.h"
 #include "report/stats/names.h"
 
 enum {
     MAX_FUNCTIONS = 4,
     MAX_WAITS = 3,
+    MAX_HOLDERS = 3,
     NAME_WIDTH = 48,
 };
 
@@ -122,9 +124,38 @@ static GString *describe_threads(Query *query)
     return text;
 }
 
+// Of the process that held the most.
+static GString *describe_peak(Query *query, const GArray *uses, MemoryHeap heap)
+{
+    GString *text = g_string_new(NULL);
+    const HeapUse *use = NULL;
+    for (size_t i = uses->len; i-- > 0;) {
+        if (g_array_index(uses, HeapUse, i).heap == heap)
+            use = &g_array_index(uses, HeapUse, i);
+    }
+    if (!use)
+        return text;
+    g_string_printf(text, "peak of %s", figure_bytes((double)use->peak).text);
+    if (use->peak_reserved != NO_ID)
+        g_string_append_printf(text, " (%s reserved)",
+                               figure_bytes((double)use->peak_reserved).text);
+    g_autoptr(StackScan) stacks = heap_stacks_new(query);
+    g_autoptr(Groups) holders = heap_peak_holders(query, stacks, use, false);
+    for (size_t i = 0; i < MIN(holders->all->len, MAX_HOLDERS); i++) {
+        const Group *holder = holders->all->pdata[i];
+        double share = (double)holder->total / (double)use->peak;
+        if (share >= LEAST_SHARE)
+            append_share(text, i, holder->key.name, share);
+    }
+    return text;
+}
+
 HostLines host_lines_read(Query *query)
 {
+    g_autoptr(GArray) heaps = heap_uses_read(query);
     return (HostLines){{
+        {"Allocated", describe_peak(query, heaps, HEAP_DEVICE)},
+        {"Tensors", describe_peak(query, heaps, HEAP_TENSORS)},
         {"CPU time", describe_samples(query, STACKS_OF_CPU_SAMPLES)},
         {"Python", describe_samples(query, STACKS_OF_BUSY_PYTHON_SAMPLES)},
         {"Threads", describe_threads(query)},

@@ -1,4 +1,4 @@
-// The overview's lines on what the host's threads did: samples, context switches and OS calls.
+// The overview's lines on what the host's threads did: allocations, samples, switches and OS calls.
 #pragma once
 
 #include "report/stats/query.h"
@@ -9,7 +9,7 @@ typedef struct {
     struct {
         const char *label;
         GString *text; // Empty when the report has no such events.
-    } lines[4];
+    } lines[6];
 } HostLines;
 
 HostLines host_lines_read(Query *query);

@@ -19,6 +19,9 @@ static const char *const own_tables_kept[] = {
     "asight_stacks",
     "asight_python_sample_events",
     "asight_cpu_slice_events",
+    "asight_library_call_events",
+    "asight_collective_events",
+    "asight_memory_events",
     NULL,
 };
 

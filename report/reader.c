@@ -43,6 +43,7 @@ struct Report {
     int64_t file_size;
     int64_t ticks_left;
     char *failure;
+    const atomic_bool *cancel;
     GStringChunk *texts;
     GHashTable *strings; // StringIds, loaded on first use.
 };
@@ -253,9 +254,14 @@ void report_allow_long_query(Report *report)
     report->ticks_left *= LONG_QUERY_FACTOR;
 }
 
+void report_watch(Report *report, const atomic_bool *cancel)
+{
+    report->cancel = cancel;
+}
+
 bool report_next(Report *report, Rows *rows)
 {
-    if (report->failure)
+    if (report->failure || (report->cancel && *report->cancel))
         return false;
     int result = sqlite3_step(rows);
     if (result != SQLITE_ROW && result != SQLITE_DONE)
@@ -286,10 +292,13 @@ static gpointer id_key(Rows *rows, int column)
 
 static void load_strings(Report *report)
 {
+    // They outlast the query that is cancelled.
+    const atomic_bool *cancel = g_steal_pointer(&report->cancel);
     report->strings = g_hash_table_new(NULL, NULL);
     g_autoptr(Rows) rows = report_select(report, "SELECT id, value FROM strings");
     while (report_next(report, rows))
         g_hash_table_insert(report->strings, id_key(rows, 0), (char *)report_text(report, rows, 1));
+    report->cancel = cancel;
 }
 
 const char *report_string(Report *report, Rows *rows, int column)

@@ -5,6 +5,7 @@
 #include "common/error.h"
 
 #include <sqlite3.h>
+#include <stdatomic.h>
 #include <stdint.h>
 
 typedef struct Report Report;
@@ -38,3 +39,6 @@ bool report_check(const Report *report, GError **error);
 const char *report_intern(Report *report, const char *text);
 const char *report_text(Report *report, Rows *rows, int column);   // NULL gives "".
 const char *report_string(Report *report, Rows *rows, int column); // Of an id in StringIds, or "".
+
+// While *cancel is set, every query has no more rows. That is no failure. NULL ends the watch.
+void report_watch(Report *report, const atomic_bool *cancel);

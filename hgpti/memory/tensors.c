@@ -16,12 +16,13 @@ static void note_failure(uint64_t bytes, uint64_t allocated, uint64_t reserved, 
 {
     static atomic_uint failures;
     if ((uint8_t)device == DEVICE_TYPE_CUDA && failures++ < MAX_FAILURES_TOLD)
-        emit_diagnostic("out_of_memory", 0,
-                        "PyTorch could not allocate %.1f MiB on device %u of process %d, with %.1f "
-                        "MiB allocated and %.1f MiB reserved. `asys stats -r hggc_mem_peak` shows "
-                        "what held the most.",
-                        (double)bytes / MEBIBYTE, (uint8_t)(device >> 8), getpid(),
-                        (double)allocated / MEBIBYTE, (double)reserved / MEBIBYTE);
+        emit_diagnostic(
+            "out_of_memory", 0,
+            "PyTorch could not allocate %.1f MiB on device %u of process %d, with %.1f "
+            "MiB allocated and %.1f MiB reserved. `asys stats -r memory_peak_sum` shows "
+            "what held the most.",
+            (double)bytes / MEBIBYTE, (uint8_t)(device >> 8), getpid(),
+            (double)allocated / MEBIBYTE, (double)reserved / MEBIBYTE);
 }
 
 static void note_change(uint64_t address, int64_t bytes, uint64_t reserved, uint64_t device)

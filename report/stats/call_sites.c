@@ -30,7 +30,7 @@ static const StackNode *most_telling(const StackNode *stack)
     return best;
 }
 
-static const char *describe(Report *report, const StackNode *stack, bool is_brief)
+const char *call_site_describe(Report *report, const StackNode *stack, bool is_brief)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     for (const StackNode *node = is_brief ? most_telling(stack) : stack; node;
@@ -51,7 +51,7 @@ Groups *call_sites_read(Query *query, StackSource source, bool is_brief, GHashTa
             continue;
         const char *text = g_hash_table_lookup(texts, event.stack);
         if (event.stack && !text) {
-            text = describe(query->report, event.stack, is_brief);
+            text = call_site_describe(query->report, event.stack, is_brief);
             g_hash_table_insert(texts, (void *)event.stack, (char *)text);
         }
         groups_add(groups, &(GroupKey){event.call_name, .range = text}, event.time);

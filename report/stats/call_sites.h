@@ -8,3 +8,5 @@
 // NULL for calls that have none. With `is_brief`, it is only the frame that says the most.
 // `threads` is a set of globalTids, or NULL for all.
 Groups *call_sites_read(Query *query, StackSource source, bool is_brief, GHashTable *threads);
+// That text of one stack, interned.
+const char *call_site_describe(Report *report, const StackNode *stack, bool is_brief);

@@ -161,6 +161,13 @@ bool stack_scan_next(StackScan *scan, StackEvent *event)
     return false;
 }
 
+const StackNode *stack_scan_find(StackScan *scan, int64_t id)
+{
+    if (!scan->id_column)
+        load_stacks(scan);
+    return g_hash_table_lookup(scan->stacks, GSIZE_TO_POINTER(id));
+}
+
 void stack_node_describe(const StackNode *node, const char *name, bool with_line, GString *out)
 {
     g_string_append(out, name);

@@ -40,6 +40,8 @@ typedef struct {
 typedef struct StackScan StackScan;
 StackScan *stack_scan_new(Query *query, StackSource source);
 bool stack_scan_next(StackScan *scan, StackEvent *event);
+// By its id in our own tables; NULL if there is none.
+const StackNode *stack_scan_find(StackScan *scan, int64_t id);
 void stack_scan_free(StackScan *scan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StackScan, stack_scan_free)
 

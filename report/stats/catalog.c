@@ -58,6 +58,10 @@
     {"Holds GIL (ns)", FIELD_GIL_HELD}, {"Waits for GIL (ns)", FIELD_GIL_AWAITED}, \
     {"Runs without GIL (ns)", FIELD_GIL_RELEASED_RUNNING}, \
     {"Sleeps (ns)", FIELD_GIL_RELEASED_ASLEEP}, {"Samples", FIELD_COUNT}
+#define HEAP {"PID", FIELD_PID}, {"Device ID", FIELD_GPU}, {"Heap", FIELD_CATEGORY}
+#define HOLDERS(heading) \
+    HEAP, {"Peak (%)", FIELD_PERCENT}, {"Held (bytes)", FIELD_TOTAL}, \
+    {"Allocations", FIELD_COUNT}, {"Max (bytes)", FIELD_MAX}, {heading, FIELD_NAME}
 
 static const StatsColumn call_site_columns[] = {
     {"Time (%)", FIELD_PERCENT}, {"Total Time (ns)", FIELD_TOTAL}, {"Num Calls", FIELD_COUNT},
@@ -187,6 +191,38 @@ const StatsReport stats_reports[] = {
              {"Forward Start (ns)", FIELD_FORWARD_START},
              {"Forward Duration (ns)", FIELD_FORWARD_TIME}, {"Forward TID", FIELD_FORWARD_TID},
              {"Backward", FIELD_NAME}, {"Forward", FIELD_RANGE})},
+    {"library_api_sum", "cuBLAS, cuDNN and NCCL Calls", DIALECT_NVIDIA, fill_library_call_summary,
+     COLUMNS(TIMES("Num Calls", SCALE_NONE), {"GPU Time (ns)", FIELD_ACTIVE_TIME},
+             {"GPU Ops", FIELD_WORK_COUNT}, {"Library", FIELD_CATEGORY}, {"Name", FIELD_NAME})},
+    {"library_kern_sum", "Kernels by cuBLAS, cuDNN or NCCL Call", DIALECT_NVIDIA,
+     fill_library_kernel_summary,
+     COLUMNS(TIMES("Instances", SCALE_NONE), {"Call", FIELD_RANGE}, {"Kernel Name", FIELD_NAME})},
+    {"collective_sum", "Collectives by Communicator and Size", DIALECT_NVIDIA,
+     fill_collective_summary,
+     COLUMNS(TIMES("Instances", SCALE_NONE), {"Bus Bandwidth (GB/s)", FIELD_THROUGHPUT},
+             {"Size (bytes)", FIELD_BYTES}, {"Type", FIELD_CATEGORY}, {"Ranks", FIELD_RANK_COUNT},
+             {"Communicator", FIELD_COMMUNICATOR}, {"Operation", FIELD_NAME})},
+    {"collective_trace", "Collective Trace", DIALECT_NVIDIA, fill_collective_trace,
+     COLUMNS({"API Start (ns)", FIELD_CALL_START}, {"GPU Start (ns)", FIELD_START},
+             {"GPU Duration (ns)", FIELD_DURATION}, THREAD, {"Device ID", FIELD_GPU},
+             {"Communicator", FIELD_COMMUNICATOR}, {"Rank", FIELD_RANK},
+             {"Ranks", FIELD_RANK_COUNT}, {"Sequence", FIELD_SEQUENCE},
+             {"Operation", FIELD_CALL_NAME}, {"Peer", FIELD_PEER}, {"Size (bytes)", FIELD_BYTES},
+             {"Type", FIELD_CATEGORY}, {"Reduction", FIELD_REDUCTION},
+             {"Kernel Name", FIELD_NAME})},
+    {"memory_usage_sum", "Memory Held by Each Process", DIALECT_NVIDIA, fill_memory_usage_summary,
+     COLUMNS(HEAP, {"Peak (bytes)", FIELD_MAX}, {"Peak Time (ns)", FIELD_START},
+             {"Peak Reserved (bytes)", FIELD_RESERVED}, {"At End (bytes)", FIELD_HELD},
+             {"Allocations", FIELD_COUNT}, {"Frees", FIELD_FREE_COUNT})},
+    {"memory_usage_trace", "Allocation Trace", DIALECT_NVIDIA, fill_memory_usage_trace,
+     COLUMNS({"Start (ns)", FIELD_START}, HEAP, {"TID", FIELD_TID},
+             {"Change (bytes)", FIELD_BYTES}, {"Held (bytes)", FIELD_HELD},
+             {"Reserved (bytes)", FIELD_RESERVED}, {"Source", FIELD_SOURCE_MEMORY},
+             {"Address", FIELD_ADDRESS}, {"Allocated in", FIELD_NAME})},
+    {"memory_peak_sum", "Who Held the Peak, by Line", DIALECT_NVIDIA, fill_memory_peak_summary,
+     COLUMNS(HOLDERS("Allocated in"))},
+    {"memory_peak_stack_sum", "Who Held the Peak, by Stack", DIALECT_NVIDIA,
+     fill_memory_peak_stack_summary, COLUMNS(HOLDERS("Stack"))},
     {"osrt_stack_sum", "OS Runtime Calls by Stack", DIALECT_NVIDIA, fill_os_call_site_summary,
      call_site_columns},
     {"api_stack_sum", "CUDA API Calls by Stack", DIALECT_NVIDIA, fill_call_site_summary,

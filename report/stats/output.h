@@ -89,6 +89,18 @@ typedef enum {
     FIELD_FORWARD_START,
     FIELD_FORWARD_TIME,
     FIELD_FORWARD_TID,
+    // Of a collective.
+    FIELD_COMMUNICATOR,
+    FIELD_RANK,
+    FIELD_RANK_COUNT,
+    FIELD_SEQUENCE,
+    FIELD_PEER,
+    FIELD_REDUCTION,
+    // Of memory.
+    FIELD_ADDRESS,
+    FIELD_HELD,
+    FIELD_RESERVED,
+    FIELD_FREE_COUNT,
     // Of a GPU.
     FIELD_BUS,
     FIELD_HOST,
@@ -162,6 +174,17 @@ void fill_gil_function_summary(Query *query, Output *output);
 // pytorch.c
 void fill_autograd_summary(Query *query, Output *output);
 void fill_autograd_trace(Query *query, Output *output);
+// libraries.c
+void fill_library_call_summary(Query *query, Output *output);
+void fill_library_kernel_summary(Query *query, Output *output);
+// collectives.c
+void fill_collective_summary(Query *query, Output *output);
+void fill_collective_trace(Query *query, Output *output);
+// memory.c
+void fill_memory_usage_summary(Query *query, Output *output);
+void fill_memory_usage_trace(Query *query, Output *output);
+void fill_memory_peak_summary(Query *query, Output *output);
+void fill_memory_peak_stack_summary(Query *query, Output *output);
 // traces.c
 void fill_call_trace(Query *query, Output *output);
 void fill_work_trace(Query *query, Output *output);

@@ -36,6 +36,11 @@ static void copy_events(Database *db, EventTable table, int64_t from, int64_t un
                                         "FROM asight_windows) AND (e.start + coalesce(duration, 0) "
                                         ">= ?1 OR (duration IS NULL AND eventType <> 34))",
                             name);
+    else if (table == TABLE_MEMORY_CHANGES) // Between windows, only the next records allocations.
+        sql = g_strdup_printf(
+            COPY_WITHIN
+            " AND (bytes < 0 OR e.start <= (SELECT coalesce(end, ?2) FROM asight_windows))",
+            name);
     else if (table > TABLE_GRAPHS)
         sql = g_strdup_printf(COPY_WITHIN, name);
     else
