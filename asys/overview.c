@@ -1,6 +1,7 @@
 #include "asys/overview.h"
 
 #include "asys/overview_host.h"
+#include "asys/overview_metrics.h"
 #include "asys/overview_text.h"
 #include "common/table_text.h"
 #include "report/stats/groups.h"
@@ -320,6 +321,7 @@ static bool print_overview(Report *report, const Selection *selection, const Hea
     print_memory(out, overview);
     print_calls(out, &overview->calls);
     host_lines_print(out, &host);
+    metric_lines_print(out, overview->query);
     print_problems(out, overview, health);
     return report_check(report, error);
 }

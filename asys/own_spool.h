@@ -17,7 +17,7 @@ typedef struct {
 void own_spool_open(OwnSpool *own, const SessionFolder *folder);
 void own_spool_close(OwnSpool *own);
 
-// `record` is a sample or a slice that names its ObservedProcess, or a diagnostic.
+// `record` is a sample or a slice that names its ObservedProcess, a metric or a diagnostic.
 void own_spool_append(OwnSpool *own, const void *record);
 // `count` records were lost, or with 0, something happened that the user should know.
 void own_spool_diagnose(OwnSpool *own, const char *keyword, uint64_t count, const char *format, ...)

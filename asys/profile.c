@@ -34,6 +34,7 @@ typedef struct {
     DeviceRun device;
     Recording *recording;
     CpuSampler *cpu_sampler;
+    MetricSampler *metric_sampler;
     Conductor *conductor;
     Control *control;
     int kill_signal;
@@ -164,6 +165,7 @@ static int follow_to_the_end(Run *run)
 {
     Program *program = &run->program;
     cpu_sampler_start(run->cpu_sampler, recording_folder(run->recording));
+    metric_sampler_start(run->metric_sampler, recording_folder(run->recording));
     recording_start(run->recording);
     const char *session = run->options->conductor.session;
     if (session)
@@ -183,6 +185,7 @@ static int follow_to_the_end(Run *run)
                         device_failure};
     control_end(run->control);
     cpu_sampler_finish(run->cpu_sampler);
+    metric_sampler_finish(run->metric_sampler);
     recording_finish(run->recording, &ending);
     wait_until_finished(run);
 
@@ -266,6 +269,9 @@ static bool prepare_and_start(Run *run, TraceSettings *settings, GError **error)
     if (!backend_choose(&backend, probe, error))
         return false;
     settings->expects_gpu = backend == BACKEND_GPU;
+    run->metric_sampler = metric_sampler_new(&options->metrics, probe, error);
+    if (!run->metric_sampler)
+        return false;
 
     bool per_window = options->trigger != TRIGGER_NONE && options->range_end.report_per_window;
     if (profile_options_need_conductor(options)) {
@@ -284,9 +290,9 @@ static bool prepare_and_start(Run *run, TraceSettings *settings, GError **error)
     run->cpu_sampler = cpu_sampler_new(settings, !options->is_launch && !options->delay &&
                                                      options->trigger == TRIGGER_NONE);
     sample_python_for_stalls(run, settings);
-    RecordingPlan plan = {output,        options->tmp_dir, options->force, per_window,
-                          settings,      options->command, backend,        probe,
-                          run->conductor};
+    RecordingPlan plan = {output,         options->tmp_dir,   options->force, per_window,
+                          settings,       options->command,   backend,        probe,
+                          run->conductor, run->metric_sampler};
     if (!start(run, &plan, error)) {
         if (output && created)
             unlink(output);
@@ -319,6 +325,7 @@ static int run_program(bool is_launch, int argc, char **argv)
     }
     Run run = {.options = &options, .kill_signal = options.kill_signal};
     if (!prepare_and_start(&run, settings, &error)) {
+        metric_sampler_finish(run.metric_sampler);
         conductor_close(run.conductor, NULL, error);
         return say_error(error);
     }
@@ -356,6 +363,7 @@ const Command profile_command = {
     .runs_program = true,
     .examples = "  asys profile --stats=true python train.py\n"
                 "  asys profile -s process-tree -t cuda,nvtx,osrt --stats=true ./app\n"
+                "  asys profile --ppu-metrics-device all --host-metrics true python train.py\n"
                 "  asys profile -o run torchrun --nproc-per-node 8 train.py\n"
                 "  asys profile -y 60 -d 10 --kill none python train.py\n"
                 "  asys profile -c nvtx -p step --capture-range-end merge:20 python train.py\n"

@@ -187,10 +187,6 @@ static bool parse_fixed(const Option *option, const char *value, void *field, GE
     {                                                                                              \
         name, letter, alias, "VALUE", NULL, parse_fixed, 0, only                                   \
     }
-#define NOT_BUILT(name, alias)                                                                     \
-    {                                                                                              \
-        name, 0, alias, "VALUE", NULL, NULL, 0, NULL                                               \
-    }
 
 const Option profile_option_table[] = {
     {"trace", 't', NULL, "LIST",
@@ -241,6 +237,26 @@ const Option profile_option_table[] = {
     {"call-backtrace-depth", 0, "osrt-backtrace-depth", "FRAMES",
      "The most native frames of an OS call or a CUDA call. Default: 24.", stack_parse_depth,
      FIELD(stacks.settings.call_depth), NULL},
+    {"ppu-metrics-device", 0, "gpu-metrics-devices", "LIST",
+     "Record the clocks, power, link traffic, and SM, tensor and DRAM activity of these GPUs: all, "
+     "cuda-visible, or numbers or UUIDs as in nvidia-smi. Default: none.",
+     metric_parse_gpus, FIELD(metrics.gpus), NULL},
+    {"gpu-metrics-device", 0, NULL, "LIST", NULL, metric_parse_gpus, FIELD(metrics.gpus), NULL},
+    {"ppu-metrics-frequency", 0, "gpu-metrics-frequency", "HZ",
+     "How often a GPU samples its SM, tensor and DRAM activity. Default: 1000.",
+     metric_parse_counter_frequency, FIELD(metrics.counter_period), NULL},
+    {"ppu-metrics-source", 0, "gpu-metrics-source", "SOURCE",
+     "auto, the default, takes the GPU's counters where it may; nvml leaves them to other tools.",
+     option_choice, FIELD(metrics.wants_counters), metric_source_choices},
+    {"nic-metrics", 0, NULL, "BOOL",
+     "Record the traffic and errors of network interfaces and RDMA ports. Default: false.",
+     option_bool, FIELD(metrics.nics), NULL},
+    {"host-metrics", 0, NULL, "BOOL",
+     "Record the host's use of CPUs, memory and disks. Default: false.", option_bool,
+     FIELD(metrics.host), NULL},
+    {"metrics-poll-frequency", 0, NULL, "HZ",
+     "How often NVML, the network and the host are read. Default: 10.", metric_parse_poll_frequency,
+     FIELD(metrics.poll_period), NULL},
     {"output", 'o', NULL, "NAME",
      "The report, to which .asysrep is added. %q{VARIABLE}, %h (host), %p (pid), %t (time) and %i "
      "(the first free number) are expanded. Default: report%i.",
@@ -332,10 +348,6 @@ const Option profile_option_table[] = {
      parse_mebibytes, FIELD(spool_limit), NULL},
     FIXED("trace-fork-before-exec", 0, NULL, "true"),
     FIXED("stop-on-exit", 'x', NULL, "true"),
-    FIXED("ppu-metrics-device", 0, "gpu-metrics-device", "none"),
-    FIXED("gpu-metrics-devices", 0, NULL, "none"),
-    FIXED("nic-metrics", 0, NULL, "false"),
-    NOT_BUILT("ppu-metrics-frequency", "gpu-metrics-frequency"),
     {0},
 };
 
@@ -424,6 +436,7 @@ bool profile_options_parse(bool is_launch, int argc, char **argv, ProfileOptions
         .show_output = true,
         .backend = -1,
         .stacks = stack_options_default(),
+        .metrics.wants_counters = true,
         .tmp_dir = g_get_tmp_dir(),
         .spool_limit = (uint64_t)DEFAULT_SPOOL_MEBIBYTES * MEBIBYTE,
         .is_launch = is_launch,
@@ -436,7 +449,8 @@ bool profile_options_parse(bool is_launch, int argc, char **argv, ProfileOptions
     if (!command_parse(&command, argc, argv, options, &options->command, error))
         return false;
     return backend_default(&options->backend, BACKEND_AUTO, error) &&
-           check_together(options, error) && settle_conductor(options, error);
+           check_together(options, error) && settle_conductor(options, error) &&
+           metric_options_settle(&options->metrics, error);
 }
 
 void profile_options_clear(ProfileOptions *options)

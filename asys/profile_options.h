@@ -2,6 +2,7 @@
 #pragma once
 
 #include "asys/conductor.h"
+#include "asys/metric_options.h"
 #include "asys/python_options.h"
 #include "asys/stack_options.h"
 #include "collect/backend.h"
@@ -51,6 +52,7 @@ typedef struct {
     uint64_t spool_limit;
     PythonOptions python;
     StackOptions stacks;
+    MetricOptions metrics;
     bool is_launch; // Recording waits for `asys start`.
     ConductorSettings conductor;
     char *own_session_name;

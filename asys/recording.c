@@ -77,6 +77,7 @@ static void describe_run(Recording *recording, const RecordingPlan *plan, int64_
         const ProbedGpu *gpu = &plan->probe->gpus[i];
         writer_describe_gpu(writer, gpu->uuid, gpu->name, gpu->bus, gpu->memory_clock);
     }
+    metric_sampler_describe(plan->metrics, writer);
 }
 
 static bool begin_report(Recording *recording, const RecordingPlan *plan, GError **error)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "asys/conductor.h"
+#include "asys/metric_sampler.h"
 #include "collect/backend.h"
 #include "collect/session_folder.h"
 
@@ -18,6 +19,7 @@ typedef struct {
     Backend backend;
     const DriverProbe *probe;
     Conductor *conductor; // Or NULL. It must outlive recording_conclude.
+    const MetricSampler *metrics;
 } RecordingPlan;
 
 // Leaves the output as it is, until recording_start.

@@ -2,6 +2,7 @@
 
 #include "asys/commands.h"
 #include "asys/cpu_sampler.h"
+#include "asys/metric_sampler.h"
 #include "collect/backend.h"
 #include "collect/session_folder.h"
 #include "common/install.h"
@@ -56,6 +57,13 @@ static bool show_driver(const DriverProbe *probe)
     return true;
 }
 
+static void show_gpu_metrics(void)
+{
+    g_autofree char *text = NULL;
+    bool is_whole = metric_sampler_try_gpus(&text);
+    show("GPU metrics", is_whole ? VERDICT_OK : VERDICT_NOTE, "%s", text);
+}
+
 static bool show_gpu_tracing(void)
 {
     g_autoptr(GError) error = NULL;
@@ -74,6 +82,8 @@ static bool show_gpu_tracing(void)
     else if (*probe->cupti)
         show("CUPTI", VERDICT_NOTE,
              "%s A program that brings its own, as PyTorch does, needs none.", probe->cupti);
+    if (probe->state == DRIVER_WORKING)
+        show_gpu_metrics();
     return works;
 }
 
@@ -134,6 +144,20 @@ static void show_sampling(void)
     show("CPU sampling", is_whole ? VERDICT_OK : VERDICT_NOTE, "%s", text);
 }
 
+static void show_network(void)
+{
+    g_autoptr(GPtrArray) ports = topology_new();
+    topology_add_ports(ports);
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (unsigned i = 0; i < ports->len; i++) {
+        const Hardware *port = ports->pdata[i];
+        g_string_append_printf(names, "%s%s%s", i ? ", " : "", port->name,
+                               port->kind == HARDWARE_RDMA ? " (RDMA)" : "");
+    }
+    show("NIC metrics", ports->len ? VERDICT_OK : VERDICT_NOTE, "%s",
+         ports->len ? names->str : "/sys shows no interface or RDMA port that is up.");
+}
+
 static void show_clock(void)
 {
     g_autofree char *source = NULL;
@@ -161,6 +185,7 @@ static int run_status(int argc, char **argv)
     works &= show_builtin_device();
     works &= show_working_folder(options.tmp_dir);
     show_sampling();
+    show_network();
     show_clock();
     return works ? 0 : ASIGHT_ERROR_FAILED;
 }

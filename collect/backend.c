@@ -79,6 +79,10 @@ static void describe_gpu(const Driver *driver, int index, ProbedGpu *gpu)
     driver->cuDeviceGetPCIBusId(gpu->bus, sizeof gpu->bus - 1, device);
     driver->cuDeviceGetAttribute(&kilohertz, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, device);
     gpu->memory_clock = kilohertz * INT64_C(1000);
+    int major = 0, minor = 0;
+    driver->cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
+    driver->cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
+    gpu->capability = 10 * major + minor;
 }
 
 static void try_driver(DriverProbe *probe)

@@ -37,6 +37,7 @@ typedef struct {
     char name[128];
     char bus[32];
     int64_t memory_clock; // Hz
+    int capability;       // 90 is 9.0.
 } ProbedGpu;
 
 typedef struct {

@@ -1,6 +1,7 @@
 // What writers and readers of records must know about each kind.
 #pragma once
 
+#include "hgpti/metric_record.h"
 #include "hgpti/stacks/records.h"
 
 #include <stddef.h>
@@ -31,6 +32,7 @@ typedef union {
     LibraryCallRecord library_call;
     CollectiveRecord collective;
     MemoryRecord memory;
+    MetricRecord metric;
 } Record;
 
 // A record has at most two strings: `name`, and one more that is called its detail.
@@ -79,6 +81,7 @@ static inline RecordLayout record_layout(uint32_t kind)
         RECORD_LAYOUT(LIBRARY_CALL, LibraryCallRecord, 0),
         RECORD_LAYOUT(COLLECTIVE, CollectiveRecord, offsetof(CollectiveRecord, data_type)),
         RECORD_LAYOUT(MEMORY_CHANGE, MemoryRecord, offsetof(MemoryRecord, stack)),
+        RECORD_LAYOUT(METRIC, MetricRecord, 0),
     };
     return kind < RECORD_KIND_LIMIT ? layouts[kind] : (RecordLayout){0};
 }

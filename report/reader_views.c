@@ -36,6 +36,8 @@ static const struct {
      "reserved stackId"},
     {"metrics", "asight_metrics", NULL, "id host scope device name unit"},
     {"metric_samples", "asight_metric_samples", NULL, "metricId start duration value"},
+    {"metric_zoom", "asight_metric_zoom", NULL,
+     "metricId shift bucket totalDuration weightedSum minimum maximum"},
     {"hardware", "asight_hardware", NULL,
      "host device kind number model busLocation numaNode cpus speed"},
     {"hardware_links", "asight_hardware_links", NULL, "host device peer path nvlinks"},

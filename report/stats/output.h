@@ -101,6 +101,12 @@ typedef enum {
     FIELD_HELD,
     FIELD_RESERVED,
     FIELD_FREE_COUNT,
+    // Of a metric, and of the hardware that it is about.
+    FIELD_DEVICE,
+    FIELD_UNIT,
+    FIELD_GPU_NUMBER,
+    FIELD_NUMA_NODE,
+    FIELD_CPUS,
     // Of a GPU.
     FIELD_BUS,
     FIELD_HOST,
@@ -168,6 +174,11 @@ void fill_start_end_summary(Query *query, Output *output);
 // functions.c
 void fill_cpu_function_summary(Query *query, Output *output);
 void fill_python_function_summary(Query *query, Output *output);
+// metrics.c
+void fill_metric_summary(Query *query, Output *output);
+void fill_metric_trace(Query *query, Output *output);
+void fill_hardware(Query *query, Output *output);
+void fill_hardware_links(Query *query, Output *output);
 // python_gil.c
 void fill_gil_thread_summary(Query *query, Output *output);
 void fill_gil_function_summary(Query *query, Output *output);

@@ -131,7 +131,9 @@ void writer_add(ReportWriter *writer, ReportProcess *process, const Record *reco
     }
     writer->uncommitted++;
     uint32_t kind = record->header.kind;
-    if (kind >= HGPTI_ACTIVITY_KIND_COUNT)
+    if (kind == HGPTI_ACTIVITY_KIND_METRIC)
+        metrics_add_record(writer, &record->metric, name);
+    else if (kind >= HGPTI_ACTIVITY_KIND_COUNT)
         host_add(writer, process, record, name, detail);
     else if (kind == HGPTI_ACTIVITY_KIND_DIAGNOSTIC && name->text && detail->text)
         writer_add_diagnostic(writer, name->text, (int64_t)(record->diagnostic.count & INT64_MAX),

@@ -135,6 +135,7 @@ bool report_extract_window(const char *whole_path, uint32_t window, const char *
     copy_what_is_held(db, from);
     g_autofree char *call_stacks = g_strdup_printf(COPY_WITHIN, "asight_call_stacks");
     db_run(db, call_stacks, DB_INT(from), DB_INT(until));
+    metrics_extract(db, from, until);
     return finish_extract(db, true, error);
 }
 
@@ -161,6 +162,7 @@ bool report_extract_cut(const char *whole_path, const ReportCut *cut, const char
     db_exec(db, "INSERT INTO main.asight_call_stacks SELECT * FROM whole.asight_call_stacks AS s "
                 "WHERE EXISTS (SELECT 1 FROM main.asight_calls "
                 "WHERE track = s.track AND start = s.start)");
+    metrics_extract(db, cut->from, MAX_SESSION_NS);
     bool is_recovered = db_run(db, "SELECT 1 FROM main.asight_meta "
                                    "WHERE name = 'state' AND value = 'recovered'") == 1;
     return finish_extract(db, !cut->is_unfinished && !is_recovered, error);

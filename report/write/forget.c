@@ -20,6 +20,7 @@ static void forget_events(ReportWriter *writer, int64_t horizon)
            "DELETE FROM asight_call_stacks AS s WHERE " OF_EACH_TRACK "start < ? AND NOT EXISTS "
            "(SELECT 1 FROM asight_calls WHERE track = s.track AND start = s.start)",
            DB_INT(horizon));
+    metrics_forget_before(writer->metrics, horizon);
     // A cut makes its own summaries.
     db_exec(writer->db, "DELETE FROM asight_zoom; DELETE FROM asight_stack_zoom");
     db_run(writer->db, "DELETE FROM asight_windows WHERE end < ?", DB_INT(horizon));

@@ -1,6 +1,7 @@
 // What the files of the writer share.
 #pragma once
 
+#include "report/write/metrics.h"
 #include "report/write/names.h"
 #include "report/write/rows.h"
 #include "report/write/stacks.h"
@@ -40,6 +41,7 @@ struct ReportWriter {
     Names *names;
     Stacks *stacks;
     EventRows *rows;
+    Metrics *metrics;
     uint64_t origin;
     int64_t last_id;
     int64_t committed_id;

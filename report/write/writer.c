@@ -40,6 +40,7 @@ static ReportWriter *start_writing(Database *db, GError **error)
     writer->names = names_new(db);
     writer->stacks = stacks_new(db, writer->names);
     writer->rows = rows_new(db);
+    writer->metrics = metrics_new(db);
     processes_load(writer);
     open_ranges_load(writer);
     return db_check(db, error) ? g_steal_pointer(&writer) : NULL;
@@ -69,6 +70,7 @@ void writer_free(ReportWriter *writer)
     open_ranges_free(writer);
     processes_free(writer);
     rows_free(writer->rows);
+    metrics_free(writer->metrics);
     g_clear_pointer(&writer->stack_buckets, g_hash_table_unref);
     stacks_free(writer->stacks);
     names_free(writer->names);
@@ -81,6 +83,7 @@ static void store_pending(ReportWriter *writer)
     rows_flush(writer->rows);
     ranges_store_open(writer);
     host_store_pending(writer);
+    metrics_store_pending(writer->metrics);
     for (unsigned i = 0; i < writer->tracks->len; i++)
         rows_flush_zoom(writer->rows, &((Track *)writer->tracks->pdata[i])->rows);
     if (writer->bad_times)

@@ -204,7 +204,7 @@ assert_trace_set() {
 
 @test "options that are not built are refused by name" {
     for option in --sample=system-wide \
-        --gpu-metrics-device=all --cuda-memory-usage=true --trace=nccl; do
+        --cuda-memory-usage=true --trace=nccl; do
         profile ! $option job touch ran
         assert_told "${option%=*}|${option#*=}"
         refute_told "[Uu]nknown"

@@ -1,0 +1,323 @@
+// PM sampling: the GPU itself reads its performance counters at a fixed period, whichever process
+// runs on it. So this works from outside the program, and adds nothing to its launches.
+
+#include "collect/metrics/sources.h"
+#include "common/install.h"
+#include "hgpti/record.h"
+
+#include <cupti_pmsampling.h>
+#include <cupti_profiler_host.h>
+#include <cupti_profiler_target.h>
+#include <cupti_target.h>
+#include <dlfcn.h>
+
+#define PERCENT ".avg.pct_of_peak_sustained_elapsed"
+
+enum {
+    MAX_SPELLINGS = 2,
+    SAMPLES_PER_DECODE = 256,
+    // The GPU's buffer holds this long, at a generous size for a sample.
+    BUFFER_MS = 2000,
+    SAMPLE_BYTES = 4096,
+    MIN_BUFFER_BYTES = 4 << 20,
+};
+
+// They fit one pass. Each chip has one of the spellings, or lacks the metric.
+static const struct {
+    const char *name;
+    const char *spellings[MAX_SPELLINGS];
+} activities[] = {
+    {"sm_active", {"sm__cycles_active" PERCENT}},
+    {"sm_issue", {"sm__inst_executed_realtime" PERCENT}},
+    {"warp_occupancy", {"tpc__warps_active_realtime" PERCENT, "sm__warps_active_realtime" PERCENT}},
+    {"tensor_active", {"sm__pipe_tensor_cycles_active_realtime" PERCENT}},
+    {"dram_read", {"dramc__read_throughput" PERCENT, "dram__read_throughput" PERCENT}},
+    {"dram_write", {"dramc__write_throughput" PERCENT, "dram__write_throughput" PERCENT}},
+};
+
+#define CUPTI_FUNCTIONS(X)                                                                         \
+    X(ProfilerInitialize)                                                                          \
+    X(DeviceGetChipName)                                                                           \
+    X(ProfilerHostInitialize)                                                                      \
+    X(ProfilerHostDeinitialize)                                                                    \
+    X(ProfilerHostConfigAddMetrics)                                                                \
+    X(ProfilerHostGetConfigImageSize)                                                              \
+    X(ProfilerHostGetConfigImage)                                                                  \
+    X(ProfilerHostEvaluateToGpuValues)                                                             \
+    X(PmSamplingGetCounterAvailability)                                                            \
+    X(PmSamplingEnable)                                                                            \
+    X(PmSamplingDisable)                                                                           \
+    X(PmSamplingSetConfig)                                                                         \
+    X(PmSamplingGetCounterDataSize)                                                                \
+    X(PmSamplingCounterDataImageInitialize)                                                        \
+    X(PmSamplingStart)                                                                             \
+    X(PmSamplingStop)                                                                              \
+    X(PmSamplingDecodeData)                                                                        \
+    X(PmSamplingGetCounterDataInfo)                                                                \
+    X(PmSamplingCounterDataGetSampleInfo)                                                          \
+    X(GetResultString)
+
+static struct {
+#define DECLARE_FUNCTION(name) __typeof__(&cupti##name) name;
+    CUPTI_FUNCTIONS(DECLARE_FUNCTION)
+} cupti;
+
+static void *driver;
+
+#define PARAMETERS(type, ...)                                                                      \
+    ((CUpti_##type##_Params){CUpti_##type##_Params_STRUCT_SIZE, NULL, __VA_ARGS__})
+#define CALL(function, parameters, error) check(cupti.function(parameters), #function, error)
+
+typedef struct {
+    MetricSource source;
+    const Hardware *gpu;
+    CUpti_Profiler_Host_Object *host;
+    CUpti_PmSampling_Object *sampler;
+    const char *names[G_N_ELEMENTS(activities)]; // Ours, of those that the chip has.
+    const char *spellings[G_N_ELEMENTS(activities)];
+    size_t count;
+    uint8_t *data;
+    size_t data_size;
+    uint64_t period;
+    bool has_failed;
+} GpuCounters;
+
+static bool check(CUptiResult result, const char *function, GError **error)
+{
+    const char *text = NULL;
+    switch (result) {
+    case CUPTI_SUCCESS:
+        return true;
+    case CUPTI_ERROR_INSUFFICIENT_PRIVILEGES:
+        return fail(error, "the driver keeps the GPU's counters for administrators. Run as root "
+                           "with CAP_SYS_ADMIN, or on the host, not in a container, load the "
+                           "nvidia module with NVreg_RestrictProfilingToAdminUsers=0");
+    case CUPTI_ERROR_HARDWARE_BUSY:
+        return fail(error, "another tool holds the GPU's counters, such as DCGM (see `dcgmi "
+                           "profile --pause`), ncu, nsys or another asys");
+    default:
+        cupti.GetResultString(result, &text);
+        return fail(error, "cupti%s returned %d (%s)", function, result, text ?: "unknown");
+    }
+}
+
+static char *swap_variable(const char *name, const char *value)
+{
+    char *old = g_strdup(g_getenv(name));
+    if (value)
+        g_setenv(name, value, TRUE);
+    else
+        g_unsetenv(name);
+    return old;
+}
+
+static bool start_driver(const GPtrArray *gpus, GError **error)
+{
+    g_autoptr(GString) uuids = g_string_new(NULL);
+    for (unsigned i = 0; i < gpus->len; i++)
+        g_string_append_printf(uuids, "%sGPU-%s", i ? "," : "", ((Hardware *)gpus->pdata[i])->name);
+    g_autofree char *visible = swap_variable("CUDA_VISIBLE_DEVICES", uuids->str);
+    g_autofree char *injection = swap_variable("CUDA_INJECTION64_PATH", NULL);
+    driver = dlopen("libcuda.so.1", RTLD_LAZY);
+    __typeof__(&cuInit) start = driver ? dlsym(driver, "cuInit") : NULL;
+    CUresult result = start ? start(0) : CUDA_ERROR_NOT_FOUND;
+    g_free(swap_variable("CUDA_VISIBLE_DEVICES", visible));
+    g_free(swap_variable("CUDA_INJECTION64_PATH", injection));
+    return result == CUDA_SUCCESS || fail(error, "CUDA's driver did not start (error %d)", result);
+}
+
+// hgpti knows where to look.
+static bool load_cupti(GError **error)
+{
+    g_autofree char *path = install_library_path(HGPTI_FILE, error);
+    void *hgpti = path ? dlopen(path, RTLD_LAZY) : NULL;
+    if (!hgpti)
+        return path && fail(error, "%s", dlerror());
+    bool (*load)(char *, size_t) = dlsym(hgpti, "asight_describe_cupti");
+    void *(*find)(const char *) = dlsym(hgpti, "asight_loaded_cupti_function");
+    char description[2 * PATH_MAX];
+    if (!load(description, sizeof description))
+        return fail(error, "%.*s", (int)strlen(description) - 1, description);
+    bool is_whole = true;
+#define FIND(name) is_whole &= (cupti.name = find("cupti" #name)) != NULL;
+    CUPTI_FUNCTIONS(FIND)
+    return is_whole ||
+           fail(error, "it needs the CUPTI of CUDA 12.6 or later, and found %s", description);
+}
+
+bool gpu_counters_set_up(const GPtrArray *gpus, GError **error)
+{
+    return start_driver(gpus, error) && load_cupti(error) &&
+           CALL(ProfilerInitialize, &PARAMETERS(Profiler_Initialize), error);
+}
+
+// CUPTI's number for the GPU.
+static bool find_device(const Hardware *gpu, size_t *index, GError **error)
+{
+    __typeof__(&cuDeviceGetByPCIBusId) find = dlsym(driver, "cuDeviceGetByPCIBusId");
+    CUdevice device;
+    if (!find || !gpu->bus || find(&device, gpu->bus) != CUDA_SUCCESS)
+        return fail(error, "CUDA does not see this GPU");
+    *index = device;
+    return true;
+}
+
+static bool open_host(GpuCounters *counters, size_t device, GError **error)
+{
+    __auto_type chip = PARAMETERS(Device_GetChipName, device);
+    __auto_type available = PARAMETERS(PmSampling_GetCounterAvailability, device);
+    if (!CALL(DeviceGetChipName, &chip, error) ||
+        !CALL(PmSamplingGetCounterAvailability, &available, error))
+        return false;
+    g_autofree uint8_t *image = g_malloc0(available.counterAvailabilityImageSize);
+    available.pCounterAvailabilityImage = image;
+    __auto_type host = PARAMETERS(Profiler_Host_Initialize, CUPTI_PROFILER_TYPE_PM_SAMPLING,
+                                  chip.pChipName, image);
+    if (!CALL(PmSamplingGetCounterAvailability, &available, error) ||
+        !CALL(ProfilerHostInitialize, &host, error))
+        return false;
+    counters->host = host.pHostObject;
+    return true;
+}
+
+static bool choose_metrics(GpuCounters *counters, GError **error)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(activities); i++) {
+        for (int j = 0; j < MAX_SPELLINGS && activities[i].spellings[j]; j++) {
+            const char *spelling = activities[i].spellings[j];
+            if (!CALL(ProfilerHostConfigAddMetrics,
+                      &PARAMETERS(Profiler_Host_ConfigAddMetrics, counters->host, &spelling, 1),
+                      NULL))
+                continue;
+            counters->names[counters->count] = activities[i].name;
+            counters->spellings[counters->count++] = spelling;
+            break;
+        }
+    }
+    return counters->count || fail(error, "CUPTI knows none of the counters on this GPU");
+}
+
+static bool open_sampler(GpuCounters *counters, size_t device, GError **error)
+{
+    __auto_type size = PARAMETERS(Profiler_Host_GetConfigImageSize, counters->host);
+    if (!CALL(ProfilerHostGetConfigImageSize, &size, error))
+        return false;
+    g_autofree uint8_t *image = g_malloc0(size.configImageSize);
+    __auto_type enable = PARAMETERS(PmSampling_Enable, device);
+    if (!CALL(
+            ProfilerHostGetConfigImage,
+            &PARAMETERS(Profiler_Host_GetConfigImage, counters->host, size.configImageSize, image),
+            error) ||
+        !CALL(PmSamplingEnable, &enable, error))
+        return false;
+    counters->sampler = enable.pPmSamplingObject;
+    size_t buffer = BUFFER_MS * MILLISECOND_NS / counters->period * SAMPLE_BYTES;
+    __auto_type config = PARAMETERS(PmSampling_SetConfig, counters->sampler, size.configImageSize,
+                                    image, MAX(buffer, MIN_BUFFER_BYTES), counters->period,
+                                    CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_TIME_INTERVAL);
+    __auto_type data = PARAMETERS(PmSampling_GetCounterDataSize, counters->sampler,
+                                  counters->spellings, counters->count, SAMPLES_PER_DECODE);
+    if (!CALL(PmSamplingSetConfig, &config, error) ||
+        !CALL(PmSamplingGetCounterDataSize, &data, error))
+        return false;
+    counters->data_size = data.counterDataSize;
+    counters->data = g_malloc0(data.counterDataSize);
+    return true;
+}
+
+static bool evaluate(GpuCounters *counters, size_t index, int64_t clock_offset, Meter *meter,
+                     GError **error)
+{
+    double values[G_N_ELEMENTS(activities)];
+    __auto_type times = PARAMETERS(PmSampling_CounterData_GetSampleInfo, counters->sampler,
+                                   counters->data, counters->data_size, index);
+    __auto_type evaluation =
+        PARAMETERS(Profiler_Host_EvaluateToGpuValues, counters->host, counters->data,
+                   counters->data_size, index, counters->spellings, counters->count, values);
+    if (!CALL(PmSamplingCounterDataGetSampleInfo, &times, error) ||
+        !CALL(ProfilerHostEvaluateToGpuValues, &evaluation, error))
+        return false;
+    for (size_t i = 0; i < counters->count; i++)
+        meter_sample(meter, counters->names[i], "%", times.startTimestamp + clock_offset,
+                     times.endTimestamp + clock_offset, values[i]);
+    return true;
+}
+
+static bool decode(GpuCounters *counters, Meter *meter, bool *has_more, GError **error)
+{
+    __auto_type blank = PARAMETERS(PmSampling_CounterDataImage_Initialize, counters->sampler,
+                                   counters->data_size, counters->data);
+    __auto_type decoding =
+        PARAMETERS(PmSampling_DecodeData, counters->sampler, counters->data, counters->data_size);
+    __auto_type info =
+        PARAMETERS(PmSampling_GetCounterDataInfo, counters->data, counters->data_size);
+    if (!CALL(PmSamplingCounterDataImageInitialize, &blank, error) ||
+        !CALL(PmSamplingDecodeData, &decoding, error) ||
+        !CALL(PmSamplingGetCounterDataInfo, &info, error))
+        return false;
+    if (decoding.overflow)
+        meter_diagnose(meter, "gpu_counters_lost", 1,
+                       "GPU %d sampled its counters faster than they could be read. Lower "
+                       "--ppu-metrics-frequency. The count is of gaps.",
+                       counters->gpu->number);
+    int64_t clock_offset = (int64_t)record_clock_ns() - g_get_real_time() * 1000;
+    for (size_t i = 0; i < info.numCompletedSamples; i++) {
+        if (!evaluate(counters, i, clock_offset, meter, error))
+            return false;
+    }
+    *has_more = decoding.decodeStopReason == CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL;
+    return true;
+}
+
+static void give_up(GpuCounters *counters, Meter *meter, const GError *error)
+{
+    counters->has_failed = true;
+    meter_diagnose(meter, "gpu_counters", 0,
+                   "GPU %d's SM, tensor and DRAM activity ends early: %s.", counters->gpu->number,
+                   error->message);
+}
+
+static void read_counters(MetricSource *source, Meter *meter)
+{
+    GpuCounters *counters = (GpuCounters *)source;
+    g_autoptr(GError) error = NULL;
+    meter_select(meter, "gpu", counters->gpu->name);
+    for (bool has_more = true; has_more && !counters->has_failed;) {
+        if (!decode(counters, meter, &has_more, &error))
+            give_up(counters, meter, error);
+    }
+}
+
+static void turn_counters(MetricSource *source, Meter *meter, bool is_on)
+{
+    GpuCounters *counters = (GpuCounters *)source;
+    g_autoptr(GError) error = NULL;
+    if (!counters->has_failed &&
+        !(is_on ? CALL(PmSamplingStart, &PARAMETERS(PmSampling_Start, counters->sampler), &error)
+                : CALL(PmSamplingStop, &PARAMETERS(PmSampling_Stop, counters->sampler), &error)))
+        give_up(counters, meter, error);
+}
+
+static void free_counters(MetricSource *source)
+{
+    GpuCounters *counters = (GpuCounters *)source;
+    if (counters->sampler)
+        cupti.PmSamplingDisable(&PARAMETERS(PmSampling_Disable, counters->sampler));
+    if (counters->host)
+        cupti.ProfilerHostDeinitialize(&PARAMETERS(Profiler_Host_Deinitialize, counters->host));
+    g_free(counters->data);
+    g_free(counters);
+}
+
+MetricSource *gpu_counters_new(const Hardware *gpu, uint64_t period_ns, GError **error)
+{
+    GpuCounters *counters = g_new(GpuCounters, 1);
+    *counters =
+        (GpuCounters){{read_counters, turn_counters, free_counters}, gpu, .period = period_ns};
+    size_t device = 0;
+    if (find_device(gpu, &device, error) && open_host(counters, device, error) &&
+        choose_metrics(counters, error) && open_sampler(counters, device, error))
+        return &counters->source;
+    free_counters(&counters->source);
+    return NULL;
+}
