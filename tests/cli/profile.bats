@@ -203,8 +203,7 @@ assert_trace_set() {
 }
 
 @test "options that are not built are refused by name" {
-    for option in --sample=system-wide \
-        --cuda-memory-usage=true --trace=nccl; do
+    for option in --sample=system-wide --trace=mpi; do
         profile ! $option job touch ran
         assert_told "${option%=*}|${option#*=}"
         refute_told "[Uu]nknown"
