@@ -22,6 +22,14 @@ static const char *const own_tables_kept[] = {
     "asight_library_call_events",
     "asight_collective_events",
     "asight_memory_events",
+    "asight_metrics",
+    "asight_metric_samples",
+    "asight_hardware",
+    "asight_hardware_links",
+    "asight_processes",
+    "asight_environment",
+    "asight_sources",
+    "asight_source_processes",
     NULL,
 };
 

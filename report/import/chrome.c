@@ -40,7 +40,8 @@ bool chrome_import(const char *path, Timeline *timeline, GError **error)
         choose_origin(&chrome);
         chrome_lanes_finish(chrome.lanes);
         chrome_facts_finish(&chrome);
-        count_left_out(&chrome, chrome.counters, "Counter events");
+        count_left_out(&chrome, chrome.counters, "Counter events without a number");
+        count_left_out(&chrome, chrome.samples, "Samples");
         count_left_out(&chrome, chrome.flows, "Flow events other than launches");
         count_left_out(&chrome, chrome.unknown, "Events of unknown kinds");
     }

@@ -1,6 +1,6 @@
 // Chrome's trace format, as torch.profiler and others write it. chrome_parser.c finds the events,
-// chrome_events.c says what each is, chrome_lanes.c where it belongs, and chrome_facts.c keeps
-// what the file says beside them.
+// chrome_events.c says what each is, chrome_lanes.c where it belongs, chrome_series.c takes
+// counters and memory, and chrome_facts.c keeps what the file says beside them.
 #pragma once
 
 #include "report/import/timeline.h"
@@ -23,6 +23,8 @@ typedef enum {
     TEXT_TID,
     TEXT_ID,
     TEXT_GIVEN_NAME, // args.name
+    TEXT_DOMAIN,
+    TEXT_OWNER,
     // The arguments as JSON members, each after a comma: those that calls and GPU work have columns
     // for, and the others.
     TEXT_COLUMN_ARGUMENTS,
@@ -44,6 +46,17 @@ typedef enum {
     NUMBER_SEQUENCE,
     NUMBER_FORWARD_THREAD,
     NUMBER_WAITED_EVENT,
+    NUMBER_DEVICE_TYPE,
+    NUMBER_MEMORY_DEVICE,
+    NUMBER_CHANGE,
+    NUMBER_ADDRESS,
+    NUMBER_HELD,
+    NUMBER_RESERVED,
+    NUMBER_TRACK, // Perfetto's.
+    NUMBER_HEAP,  // This and the next three are only in our exports.
+    NUMBER_DYNAMIC_SHARED_MEMORY,
+    NUMBER_RESULT,
+    NUMBER_PAYLOAD,
     NUMBER_GRID,
     NUMBER_BLOCK = NUMBER_GRID + 3,
     NUMBER_COUNT = NUMBER_BLOCK + 3
@@ -72,8 +85,8 @@ typedef struct {
     ChromeLanes *lanes;
     GString *arguments;
     int64_t first_time, first_positive_time, first_utc_time;
-    int64_t utc_lead;                 // How many more times are from 1970 than are not.
-    int64_t counters, flows, unknown; // Events left out.
+    int64_t utc_lead;                          // How many more times are from 1970 than are not.
+    int64_t counters, flows, samples, unknown; // Events left out.
     int64_t base_time, rank;
     int64_t device_count;
 } Chrome;
@@ -85,6 +98,11 @@ bool chrome_parse(Chrome *chrome, const char *path, GError **error);
 
 // chrome_events.c
 void chrome_add_event(Chrome *chrome, const ChromeEvent *source);
+
+// chrome_series.c. The event's time must have been checked.
+bool chrome_is_gpu_memory(const ChromeEvent *source);
+void chrome_add_memory(Chrome *chrome, const ChromeEvent *source);
+void chrome_add_counter(Chrome *chrome, const ChromeEvent *source, const char *arguments);
 
 // chrome_lanes.c
 ChromeLanes *chrome_lanes_new(Timeline *timeline);

@@ -2,6 +2,7 @@
 
 #include "hgpti/python/settings.h"
 #include "report/import/chrome.h"
+#include "report/trace_words.h"
 
 #include <string.h>
 
@@ -13,12 +14,18 @@ typedef enum {
     KIND_KERNEL,
     KIND_COPY,
     KIND_MEMSET,
+    KIND_GRAPH,
     KIND_SYNC,
     KIND_RUNTIME_CALL,
     KIND_DRIVER_CALL,
     KIND_OVERHEAD,
+    KIND_OS_CALL,
+    KIND_LIBRARY_CALL,
+    KIND_COLLECTIVE,
+    KIND_CPU_SLICE,
     KIND_OPERATOR,
     KIND_PYTHON,
+    KIND_START_END,
     KIND_OTHER,
     KIND_PROFILER_SPAN, // From when the profiler started until it stopped.
     KIND_DERIVED,       // Says again what other events say.
@@ -50,19 +57,23 @@ static const struct {
     {"Kernel", KIND_KERNEL},
     {"Memcpy", KIND_COPY},
     {"Memset", KIND_MEMSET},
+    // Those of our exports.
+    {CATEGORY_GRAPH, KIND_GRAPH},
+    {CATEGORY_OS_CALL, KIND_OS_CALL},
+    {CATEGORY_LIBRARY_CALL, KIND_LIBRARY_CALL},
+    {CATEGORY_COLLECTIVE, KIND_COLLECTIVE},
+    {CATEGORY_CPU_SLICE, KIND_CPU_SLICE},
+    {CATEGORY_START_END, KIND_START_END},
+    {CATEGORY_MEMORY_HELD, KIND_DERIVED},
 };
 
 // The flows that repeat a correlation id or a sequence number, under their older names.
 static const char *const derived_flows[] = {"async", "async_cpu_to_gpu", "async_gpu",
                                             "forward_backward", NULL};
 
-// In the order of the report's numbers.
-static const char *const directions[] = {"HtoD", "DtoH", "HtoA", "AtoH", "AtoA", "AtoD",
-                                         "DtoA", "DtoD", "HtoH", "PtoP", NULL};
-static const char *const memory_kinds[] = {"Pageable", "Pinned",        "Device",         "Array",
-                                           "Managed",  "Device Static", "Managed Static", NULL};
-static const char *const sync_types[] = {"Event Sync", "Stream Wait Event", "Stream Sync",
-                                         "Context Sync", NULL};
+static const char *const directions[] = {COPY_DIRECTION_WORDS, NULL};
+static const char *const memory_kinds[] = {MEMORY_KIND_WORDS, NULL};
+static const char *const sync_types[] = {SYNC_TYPE_WORDS, NULL};
 
 static Kind kind_of(const char *category)
 {
@@ -85,8 +96,38 @@ static int64_t word_after(const char *name, const char *marker, const char *cons
     return fallback;
 }
 
+// NULL if there are none. With `has_columns`, without those that an event's row holds.
+static const char *arguments_of(Chrome *chrome, const ChromeEvent *source, bool has_columns)
+{
+    const Text *columns = &source->texts[TEXT_COLUMN_ARGUMENTS];
+    const Text *others = &source->texts[TEXT_OTHER_ARGUMENTS];
+    if (!others->length && (has_columns || !columns->length))
+        return NULL;
+    GString *json = g_string_assign(chrome->arguments, has_columns ? "" : columns->bytes);
+    g_string_append_len(json, others->bytes, (gssize)others->length);
+    g_string_append_c(json, '}');
+    json->str[0] = '{';
+    return json->str;
+}
+
+// For the events of our exports, whose arguments are their columns. A text gives its id.
+static int64_t argument(Chrome *chrome, const ChromeEvent *source, const char *key)
+{
+    Database *db = chrome->timeline->writer->db;
+    sqlite3_stmt *row = db_query(db, "SELECT iif(json_valid(?1), ?1, NULL) ->> ?2",
+                                 DB_TEXT(arguments_of(chrome, source, true)), DB_TEXT(key));
+    if (!db_step(db, row))
+        return DB_NULL;
+    int64_t value = sqlite3_column_type(row, 0) == SQLITE_TEXT
+                        ? timeline_name(chrome->timeline, (const char *)sqlite3_column_text(row, 0))
+                        : db_column(row, 0);
+    sqlite3_reset(row);
+    return value;
+}
+
 static int64_t kernel_shape(Chrome *chrome, const ChromeEvent *source)
 {
+    uint32_t dynamic = chrome_number(source, NUMBER_DYNAMIC_SHARED_MEMORY, 0);
     HGpti_ActivityKernel kernel = {
         .gridX = chrome_number(source, NUMBER_GRID, 0),
         .gridY = chrome_number(source, NUMBER_GRID + 1, 0),
@@ -94,7 +135,8 @@ static int64_t kernel_shape(Chrome *chrome, const ChromeEvent *source)
         .blockX = chrome_number(source, NUMBER_BLOCK, 0),
         .blockY = chrome_number(source, NUMBER_BLOCK + 1, 0),
         .blockZ = chrome_number(source, NUMBER_BLOCK + 2, 0),
-        .staticSharedMemory = chrome_number(source, NUMBER_SHARED_MEMORY, 0),
+        .staticSharedMemory = (uint32_t)chrome_number(source, NUMBER_SHARED_MEMORY, 0) - dynamic,
+        .dynamicSharedMemory = dynamic,
         .registersPerThread = chrome_number(source, NUMBER_REGISTERS, 0),
     };
     return timeline_shape(chrome->timeline, &kernel,
@@ -106,6 +148,7 @@ static Event describe_activity(Chrome *chrome, const ChromeEvent *source, Kind k
 {
     const char *name = chrome_text(source, TEXT_NAME);
     int64_t correlation = source->numbers[NUMBER_CORRELATION];
+    int64_t result = source->numbers[NUMBER_RESULT];
     int64_t bytes = chrome_number(source, NUMBER_BYTES, 0);
     int64_t node = zero_as_null(chrome_number(source, NUMBER_GRAPH_NODE, 0));
 #define ROW(name, ...) ((Event){.table = TABLE_##name, .values = {correlation, __VA_ARGS__}})
@@ -125,8 +168,25 @@ static Event describe_activity(Chrome *chrome, const ChromeEvent *source, Kind k
                    chrome_number(source, NUMBER_WAITED_EVENT, HGPTI_NO_ID), DB_NULL);
     case KIND_OVERHEAD:
         return ROW(OVERHEADS, timeline_name(chrome->timeline, name));
+#define ARGUMENT(key) argument(chrome, source, "$.\"" key "\"")
+    case KIND_GRAPH:
+        return ROW(GRAPHS, ARGUMENT("graph id"));
+    case KIND_COLLECTIVE:
+        return ROW(COLLECTIVES, timeline_name(chrome->timeline, name), ARGUMENT("communicator"),
+                   ARGUMENT("rank"), ARGUMENT("ranks"), ARGUMENT("sequence"), ARGUMENT("peer"),
+                   source->numbers[NUMBER_BYTES], ARGUMENT("data type"), ARGUMENT("reduction"));
+    case KIND_CPU_SLICE:
+        return (Event){.table = TABLE_CPU_SLICES,
+                       .values = {ARGUMENT("cpu"), ARGUMENT("end state")}};
+    case KIND_LIBRARY_CALL:
+        return (Event){
+            .table = TABLE_LIBRARY_CALLS,
+            .values = {ARGUMENT("library"), timeline_name(chrome->timeline, name), result}};
+    case KIND_OS_CALL:
+        return (Event){.table = TABLE_OS_CALLS,
+                       .values = {timeline_name(chrome->timeline, name), result, DB_NULL}};
     default:
-        return ROW(CALLS, kind == KIND_DRIVER_CALL, timeline_name(chrome->timeline, name), DB_NULL,
+        return ROW(CALLS, kind == KIND_DRIVER_CALL, timeline_name(chrome->timeline, name), result,
                    DB_NULL);
     }
 }
@@ -135,6 +195,9 @@ static Event describe_activity(Chrome *chrome, const ChromeEvent *source, Kind k
 static const char *domain_of(const ChromeEvent *source, Kind kind)
 {
     const char *name = chrome_text(source, TEXT_NAME);
+    const char *given = chrome_text(source, TEXT_DOMAIN);
+    if (*given)
+        return g_str_equal(given, DEFAULT_DOMAIN_NAME) ? NULL : given;
     if (kind == KIND_PYTHON)
         return PYTHON_FUNCTION_DOMAIN;
     if (kind == KIND_OPERATOR)
@@ -155,21 +218,19 @@ static Event describe_range(Chrome *chrome, const ChromeEvent *source, Kind kind
             is_backward ? PYTORCH_CATEGORY_BACKWARD : PYTORCH_CATEGORY_FORWARD;
         range.values[RANGE_PAYLOAD_TYPE] = HGPTI_PAYLOAD_INT64;
         range.values[RANGE_PAYLOAD] = source->numbers[NUMBER_SEQUENCE];
+    } else if (source->numbers[NUMBER_PAYLOAD] != DB_NULL) {
+        range.values[RANGE_PAYLOAD_TYPE] = HGPTI_PAYLOAD_INT64;
+        range.values[RANGE_PAYLOAD] = source->numbers[NUMBER_PAYLOAD];
     }
     return range;
 }
 
-static int64_t keep_arguments(Chrome *chrome, const ChromeEvent *source, bool has_columns)
+static int64_t keep_arguments(Chrome *chrome, const ChromeEvent *source, Kind kind)
 {
-    const Text *columns = &source->texts[TEXT_COLUMN_ARGUMENTS];
-    const Text *others = &source->texts[TEXT_OTHER_ARGUMENTS];
-    if (!others->length && (has_columns || !columns->length))
+    if (kind >= KIND_LIBRARY_CALL && kind <= KIND_CPU_SLICE)
         return 0;
-    GString *json = g_string_assign(chrome->arguments, has_columns ? "" : columns->bytes);
-    g_string_append_len(json, others->bytes, (gssize)others->length);
-    g_string_append_c(json, '}');
-    json->str[0] = '{';
-    return timeline_arguments(chrome->timeline, json->str);
+    const char *json = arguments_of(chrome, source, kind < KIND_OPERATOR);
+    return json ? timeline_arguments(chrome->timeline, json) : 0;
 }
 
 static bool note_time(Chrome *chrome, const ChromeEvent *source, Kind kind, bool needs_duration)
@@ -203,11 +264,13 @@ static int64_t async_pairing(const ChromeEvent *source)
     return (int64_t)(hash | UINT64_C(1) << 63);
 }
 
-// An end need not repeat its category, so a pair is known by pid and tid alone.
+// An end need not repeat its category, so a pair is known by pid and tid alone, or by its track.
 static void add_half(Chrome *chrome, const ChromeEvent *source, bool is_async, const Lane *lane,
                      Event *event)
 {
-    int64_t pairing = is_async ? async_pairing(source) : chrome_thread_key(chrome->lanes, source);
+    int64_t pairing = source->numbers[NUMBER_TRACK];
+    if (pairing == DB_NULL)
+        pairing = is_async ? async_pairing(source) : chrome_thread_key(chrome->lanes, source);
     timeline_add_half(chrome->timeline, lane, pairing, event);
 }
 
@@ -220,12 +283,13 @@ static void add_timed(Chrome *chrome, const ChromeEvent *source, Kind kind, char
     if (!note_time(chrome, source, kind, phase == 'X' && !is_open))
         return;
     const Lane *lane = (kind <= KIND_SYNC ? chrome_stream : chrome_thread)(chrome->lanes, source);
-    int64_t type = phase == 'i' ? RANGE_MARK : phase == 'b' ? RANGE_START_END : RANGE_PUSH_POP;
+    bool is_start_end = phase == 'b' || kind == KIND_START_END;
+    int64_t type = phase == 'i' ? RANGE_MARK : is_start_end ? RANGE_START_END : RANGE_PUSH_POP;
     Event event = is_range ? describe_range(chrome, source, kind, type, lane)
                            : describe_activity(chrome, source, kind);
     event.start = source->numbers[NUMBER_START];
     event.duration = phase == 'X' ? source->numbers[NUMBER_DURATION] : DB_NULL;
-    event.arguments = keep_arguments(chrome, source, !is_range);
+    event.arguments = keep_arguments(chrome, source, kind);
     if (kind <= KIND_DRIVER_CALL && event.values[0] != DB_NULL)
         chrome_correlate(chrome->lanes, lane, event.values[0]);
     if (phase == 'B' || phase == 'b')
@@ -248,8 +312,12 @@ static void add_mark(Chrome *chrome, const ChromeEvent *source, Kind kind)
     // torch.profiler marks the ends of its span, in processes that do not exist.
     if (g_str_equal(name, "Record Window End") || g_str_has_prefix(name, "Iteration Start: "))
         return;
-    bool is_operator = kind == KIND_OPERATOR || g_str_equal(name, "[memory]");
-    add_timed(chrome, source, is_operator ? KIND_OPERATOR : KIND_OTHER, 'i');
+    bool is_memory = g_str_equal(name, "[memory]");
+    if (!is_memory || !chrome_is_gpu_memory(source))
+        add_timed(chrome, source, is_memory || kind == KIND_OPERATOR ? KIND_OPERATOR : KIND_OTHER,
+                  'i');
+    else if (note_time(chrome, source, KIND_OTHER, false))
+        chrome_add_memory(chrome, source);
 }
 
 static void add_span(Chrome *chrome, const ChromeEvent *source, Kind kind, char phase)
@@ -289,7 +357,7 @@ void chrome_add_event(Chrome *chrome, const ChromeEvent *source)
         break;
     case 'b':
     case 'S':
-        add_timed(chrome, source, KIND_OTHER, 'b');
+        add_timed(chrome, source, kind == KIND_CPU_SLICE ? kind : KIND_OTHER, 'b');
         break;
     case 'E':
     case 'e':
@@ -308,7 +376,11 @@ void chrome_add_event(Chrome *chrome, const ChromeEvent *source)
         chrome->flows += kind != KIND_DERIVED && !g_strv_contains(derived_flows, category);
         break;
     case 'C':
-        chrome->counters++;
+        if (kind != KIND_DERIVED && note_time(chrome, source, KIND_OTHER, false))
+            chrome_add_counter(chrome, source, arguments_of(chrome, source, false));
+        break;
+    case 'P':
+        chrome->samples++;
         break;
     case 'M':
         add_metadata(chrome, source);

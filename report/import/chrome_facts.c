@@ -11,11 +11,9 @@ typedef struct {
 } Rename;
 
 static const Rename run_facts[] = {
-    {"host_name", "host"},
-    {"hostname", "host"},
-    {"trace_id", "trace_id"},
-    {"cupti_version", "cupti_version"},
-    {NULL},
+    {"host_name", "host"},        {"hostname", "host"},
+    {"trace_id", "trace_id"},     {"cupti_version", "cupti_version"},
+    {"asightBackend", "backend"}, {NULL},
 };
 
 static const Rename job_facts[] = {
@@ -37,6 +35,7 @@ static const Rename gpu_columns[] = {
     {"sharedMemPerBlock", "maxShmemPerBlock"},
     {"sharedMemPerMultiprocessor", "maxShmemPerSm"},
     {"maxSharedMemoryPerMultiProcessor", "maxShmemPerSm"},
+    {"uuid", "uuid"},
     {"numSms", "smCount"},
     {NULL},
 };
@@ -60,16 +59,17 @@ static void set_fact(ReportWriter *writer, const char *name, const char *value)
         writer_set_text(writer, name, value);
 }
 
-// The list is in the order of the devices' numbers. It has no UUIDs, so the number stands in.
+// The list is in the order of the devices' numbers. PyTorch's has no UUIDs, so those stand in.
 static void describe_gpu(Chrome *chrome, const char *column, const char *value)
 {
     if (!column || !*value)
         return;
+    Database *db = chrome->timeline->writer->db;
+    db_run(db, "INSERT OR IGNORE INTO asight_gpus (id, uuid) VALUES (?1, 'device-' || ?1)",
+           DB_INT(chrome->device_count));
     g_autofree char *sql =
-        g_strdup_printf("INSERT INTO asight_gpus (id, uuid, %1$s) VALUES (?1, 'device-' || ?1, ?2) "
-                        "ON CONFLICT DO UPDATE SET %1$s = ?2",
-                        column);
-    db_run(chrome->timeline->writer->db, sql, DB_INT(chrome->device_count), DB_TEXT(value));
+        g_strdup_printf("UPDATE OR IGNORE asight_gpus SET %s = ?2 WHERE id = ?1", column);
+    db_run(db, sql, DB_INT(chrome->device_count), DB_TEXT(value));
 }
 
 // A variable is a member of any object, or a NAME=VALUE in a list.
@@ -86,7 +86,14 @@ void chrome_add_fact(Chrome *chrome, const char *section, const char *key, int d
 {
     ReportWriter *writer = chrome->timeline->writer;
     if (g_str_equal(section, "deviceProperties")) {
+        int64_t id;
+        if (g_str_equal(key, "id") && decimal_read(value, strlen(value), 0, &id))
+            chrome->device_count = (uint32_t)id;
         describe_gpu(chrome, renamed(gpu_columns, key), value);
+    } else if (g_str_equal(section, "asightLosses")) {
+        int64_t count;
+        if (decimal_read(value, strlen(value), 0, &count))
+            writer_add_diagnostic(writer, "exported", CLAMP(count, 0, INT32_MAX), "%s", key);
     } else if (g_str_equal(section, "distributedInfo")) {
         if (depth == 2 && g_str_equal(key, "rank"))
             decimal_read(value, strlen(value), 0, &chrome->rank);
@@ -120,7 +127,8 @@ void chrome_facts_finish(Chrome *chrome)
         utc >= EARLIEST_UTC_NS)
         writer_set_number(writer, "start_utc_ns", utc);
     if (chrome->rank >= 0)
-        db_run(writer->db, "UPDATE asight_processes SET rank = ?", DB_INT(chrome->rank));
+        db_run(writer->db, "UPDATE asight_processes SET rank = coalesce(rank, ?)",
+               DB_INT(chrome->rank));
     for (unsigned i = 0; i < timeline->lanes->len; i++) {
         const Lane *lane = timeline->lanes->pdata[i];
         if (lane->is_stream)

@@ -3,6 +3,7 @@
 
 #include "report/import/chrome.h"
 #include "report/import/decimal.h"
+#include "report/trace_words.h"
 
 #include <string.h>
 
@@ -129,16 +130,21 @@ static uint32_t id_of(ChromeLanes *lanes, Place *place, const Text *text)
     return FIRST_INVENTED_ID + lanes->invented_count++;
 }
 
+static Process *process_of(ChromeLanes *lanes, const Text *pid)
+{
+    Place *owner = place_of(lanes, OF_PROCESS, &(ChromeEvent){.texts[TEXT_PID] = *pid});
+    if (!owner->process)
+        owner->process = timeline_add_process(lanes->timeline, id_of(lanes, owner, pid));
+    return owner->process;
+}
+
 const Lane *chrome_thread(ChromeLanes *lanes, const ChromeEvent *event)
 {
     Place *thread = place_of(lanes, OF_THREAD, event);
     if (thread->lane)
         return thread->lane;
-    Place *owner = place_of(lanes, OF_PROCESS, event);
-    if (!owner->process)
-        owner->process =
-            timeline_add_process(lanes->timeline, id_of(lanes, owner, &event->texts[TEXT_PID]));
-    Lane lane = {.process = owner->process, .tid = id_of(lanes, thread, &event->texts[TEXT_TID])};
+    Lane lane = {.process = process_of(lanes, &event->texts[TEXT_PID])};
+    lane.tid = id_of(lanes, thread, &event->texts[TEXT_TID]);
     return thread->lane = timeline_add_lane(lanes->timeline, &lane);
 }
 
@@ -161,7 +167,9 @@ const Lane *chrome_stream(ChromeLanes *lanes, const ChromeEvent *event)
     Place *place = place_of(lanes, OF_STREAM, event);
     if (place->lane)
         return place->lane;
+    const Text *owner = &event->texts[TEXT_OWNER];
     Lane lane = {
+        .process = owner->length ? process_of(lanes, owner) : NULL,
         .is_stream = true,
         .device = chrome_number(event, NUMBER_DEVICE, last_number(&event->texts[TEXT_PID])),
         .context = chrome_number(event, NUMBER_CONTEXT, 0),
@@ -216,12 +224,27 @@ void chrome_name_thread(ChromeLanes *lanes, const ChromeEvent *event)
 static Process *owner_of(ChromeLanes *lanes, const Lane *stream)
 {
     GPtrArray *processes = lanes->timeline->processes;
+    if (stream->process)
+        return stream->process;
     if (stream->index < lanes->elections->len &&
         g_array_index(lanes->elections, Election, stream->index).leader)
         return g_array_index(lanes->elections, Election, stream->index).leader;
     if (lanes->first_caller)
         return lanes->first_caller;
     return processes->len ? processes->pdata[0] : timeline_add_process(lanes->timeline, 0);
+}
+
+static void name_process(Timeline *timeline, const Process *process, const char *name)
+{
+    if (name && g_str_has_prefix(name, RANK_PREFIX)) {
+        char *end;
+        uint64_t rank = g_ascii_strtoull(name + strlen(RANK_PREFIX), &end, 10);
+        if (g_ascii_isdigit(end[-1]) && g_str_has_prefix(end, ": ") && rank <= INT32_MAX) {
+            writer_set_rank(timeline->writer, process->stored, (int32_t)rank);
+            name = end + strlen(": ");
+        }
+    }
+    timeline_name_process(timeline, process, name);
 }
 
 void chrome_lanes_finish(ChromeLanes *lanes)
@@ -236,6 +259,6 @@ void chrome_lanes_finish(ChromeLanes *lanes)
             writer_name_thread(lanes->timeline->writer, place->lane->process->stored,
                                place->lane->tid, place->name);
         else if (place->process)
-            timeline_name_process(lanes->timeline, place->process, place->name);
+            name_process(lanes->timeline, place->process, place->name);
     }
 }

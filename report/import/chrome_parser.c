@@ -3,6 +3,7 @@
 #include "report/import/chrome.h"
 #include "report/import/decimal.h"
 #include "report/import/json_file.h"
+#include "report/trace_words.h"
 
 #include <string.h>
 
@@ -41,7 +42,7 @@ static const Key event_keys[] = {
     DROPPED_KEY("args"), // First, as ARGUMENTS_KEY.
     TEXT_KEY("ph", PHASE), TEXT_KEY("cat", CATEGORY), TEXT_KEY("name", NAME),
     TEXT_KEY("pid", PID), TEXT_KEY("tid", TID), TEXT_KEY("id", ID), TEXT_KEY("id2", ID),
-    NUMBER_KEY("ts", START), NUMBER_KEY("dur", DURATION),
+    NUMBER_KEY("ts", START), NUMBER_KEY("dur", DURATION), NUMBER_KEY("track uuid", TRACK),
     {NULL, NONE, NONE, NONE},
 };
 #define ARGUMENTS_KEY (&event_keys[0])
@@ -53,6 +54,12 @@ static const Key argument_keys[] = {
     NUMBER_KEY("registers per thread", REGISTERS), NUMBER_KEY("shared memory", SHARED_MEMORY),
     NUMBER_KEY("graph node id", GRAPH_NODE), NUMBER_KEY("wait_on_cuda_event_id", WAITED_EVENT),
     NUMBER_KEY("Sequence number", SEQUENCE), NUMBER_KEY("Fwd thread id", FORWARD_THREAD),
+    COLUMN_KEY("Device Type", DEVICE_TYPE), COLUMN_KEY("Device Id", MEMORY_DEVICE),
+    COLUMN_KEY("Bytes", CHANGE), COLUMN_KEY("Addr", ADDRESS), COLUMN_KEY("Total Allocated", HELD),
+    COLUMN_KEY("Total Reserved", RESERVED), COLUMN_KEY("Heap", HEAP),
+    COLUMN_KEY("dynamic shared memory", DYNAMIC_SHARED_MEMORY), COLUMN_KEY("returned", RESULT),
+    NUMBER_KEY("NVTX payload", PAYLOAD), TEXT_KEY(ARGUMENT_DOMAIN, DOMAIN),
+    TEXT_KEY(ARGUMENT_OWNER, OWNER),
     {"name", TEXT_GIVEN_NAME, NONE, TEXT_OTHER_ARGUMENTS},
     // torch.profiler's own numbering, and figures that follow from the columns.
     DROPPED_KEY("External id"), DROPPED_KEY("external id"), DROPPED_KEY("external ts"),
@@ -382,7 +389,7 @@ bool chrome_parse(Chrome *chrome, const char *path, GError **error)
     index_keys(&parser.event_index, event_keys);
     index_keys(&parser.argument_index, argument_keys);
     visit_texts(&parser, text_init);
-    JsonReader reader = {&callbacks, &parser, &parser.token_count, &chrome->timeline->refusal};
+    JsonReader reader = {&callbacks, &parser, &parser.token_count, chrome->timeline};
     bool is_read = json_file_read(path, &reader, error);
     visit_texts(&parser, text_clear);
     if (!is_read)

@@ -17,6 +17,8 @@ struct Import {
     char *draft; // NULL once it has lost its name.
     int file;
     ReportWriter *writer;
+    ImportWatcher *watcher;
+    void *watcher_data;
 };
 
 bool import_is_json(const void *start, size_t length)
@@ -42,7 +44,8 @@ Import *import_new(const char *folder, GError **error)
         return NULL;
     }
     // A failed import is thrown away whole, and SQLite keeps no journal for a nameless file.
-    db_exec(import->writer->db, "COMMIT; PRAGMA journal_mode = OFF; BEGIN");
+    db_exec(import->writer->db,
+            "COMMIT; PRAGMA journal_mode = OFF; PRAGMA temp_store = FILE; BEGIN");
     return g_steal_pointer(&import);
 }
 
@@ -71,6 +74,21 @@ const char *import_draft_path(const Import *import)
     return import->draft;
 }
 
+void import_watch(Import *import, ImportWatcher *watcher, void *data)
+{
+    import->watcher = watcher;
+    import->watcher_data = data;
+}
+
+static Timeline *begin(Import *import)
+{
+    remove_name(import);
+    Timeline *timeline = timeline_new(import->writer, import->folder);
+    timeline->watcher = import->watcher;
+    timeline->watcher_data = import->watcher_data;
+    return timeline;
+}
+
 static bool finish(Import *import, Timeline *timeline, GError **error)
 {
     ReportWriter *writer = import->writer;
@@ -87,8 +105,7 @@ static bool finish(Import *import, Timeline *timeline, GError **error)
 
 bool import_json(Import *import, const char *path, GError **error)
 {
-    remove_name(import);
-    g_autoptr(Timeline) timeline = timeline_new(import->writer, import->folder);
+    g_autoptr(Timeline) timeline = begin(import);
     if (chrome_import(path, timeline, error) && finish(import, timeline, error))
         return true;
     g_prefix_error(error, "cannot import %s: ", path);
@@ -97,8 +114,7 @@ bool import_json(Import *import, const char *path, GError **error)
 
 bool import_export(Import *import, Report *export, GError **error)
 {
-    remove_name(import);
-    g_autoptr(Timeline) timeline = timeline_new(import->writer, import->folder);
+    g_autoptr(Timeline) timeline = begin(import);
     nsys_import(export, timeline);
     if (!report_check(export, error))
         return false;

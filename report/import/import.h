@@ -18,6 +18,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Import, import_free)
 // The report's name until it is filled. What opens it before then can read it afterwards.
 const char *import_draft_path(const Import *import);
 
+// Called many times a second while importing, with the share done, or a negative one where that is
+// not known. Returning false ends the import with an error.
+typedef bool ImportWatcher(void *data, double share);
+void import_watch(Import *import, ImportWatcher *watcher, void *data);
+
 // Call one of these, once.
 bool import_json(Import *import, const char *path, GError **error);
 bool import_export(Import *import, Report *export, GError **error);

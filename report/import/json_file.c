@@ -1,11 +1,11 @@
 #include "report/import/json_file.h"
 
-#include "report/import/bounds.h"
+#include "report/import/perfetto.h"
 
 #include <errno.h>
 #include <stdint.h>
 #include <string.h>
-#include <zlib.h>
+#include <sys/stat.h>
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define GZIP_MAGIC "\x1F\x8B"
@@ -28,6 +28,8 @@ static size_t prefix_length(const void *bytes, size_t length, const char *prefix
 bool json_file_is_likely(const void *start, size_t length)
 {
     const char *text = start;
+    if (perfetto_is_likely(start, length))
+        return true;
     for (size_t i = prefix_length(text, length, BYTE_ORDER_MARK); i < length; i++) {
         if (!g_ascii_isspace(text[i]))
             return text[i] == '{' || text[i] == '[' || prefix_length(text, length, GZIP_MAGIC);
@@ -53,12 +55,16 @@ static bool check_gzip(Gzip *file, GError **error)
            fail(error, "%s", code == Z_ERRNO ? g_strerror(cause) : "its gzip data is damaged");
 }
 
-bool json_file_read(const char *path, const JsonReader *reader, GError **error)
+void json_file_note_progress(const JsonReader *reader, gzFile file)
 {
-    g_autoptr(Gzip) file = gzopen(path, "rbe");
-    if (!file)
-        return fail(error, "%s", g_strerror(errno));
-    gzbuffer(file, CHUNK_BYTES / 4);
+    double size = (double)reader->file_size;
+    timeline_note_progress(reader->timeline,
+                           size > 0 ? READING_SHARE * (double)gzoffset(file) / size : -1);
+}
+
+static bool read_json(Gzip *file, const JsonReader *reader, GError **error)
+{
+    char *const *refusal = &reader->timeline->refusal;
     g_autoptr(Yajl) parser = yajl_alloc(reader->callbacks, NULL, reader->context);
     // A name is whatever bytes the program gave.
     yajl_config(parser, yajl_dont_validate_strings, 1);
@@ -67,9 +73,10 @@ bool json_file_read(const char *path, const JsonReader *reader, GError **error)
     for (int length; (length = gzread(file, chunk, CHUNK_BYTES)) > 0; offset += length) {
         size_t skipped = offset ? 0 : prefix_length(chunk, length, BYTE_ORDER_MARK);
         size_t tokens = *reader->token_count;
-        if (yajl_parse(parser, chunk + skipped, length - skipped) != yajl_status_ok)
-            return *reader->refusal ? fail(error, "%s", *reader->refusal)
-                                    : fail_syntax(parser, offset + skipped, error);
+        json_file_note_progress(reader, file);
+        if (*refusal || yajl_parse(parser, chunk + skipped, length - skipped) != yajl_status_ok)
+            return *refusal ? fail(error, "%s", *refusal)
+                            : fail_syntax(parser, offset + skipped, error);
         // yajl would gather a string of any length before it hands it over.
         if (tokens != *reader->token_count)
             last_token = offset + length;
@@ -77,5 +84,26 @@ bool json_file_read(const char *path, const JsonReader *reader, GError **error)
             return fail(error, "it has a string of over %d MiB, the limit",
                         IMPORT_MAX_TEXT_BYTES >> 20);
     }
-    return check_gzip(file, error);
+    return true;
+}
+
+static bool is_perfetto(Gzip *file)
+{
+    unsigned char start[64];
+    int length = gzread(file, start, sizeof start);
+    for (int i = length; i-- > 0;)
+        gzungetc(start[i], file);
+    return length > 0 && perfetto_is_likely(start, length);
+}
+
+bool json_file_read(const char *path, JsonReader *reader, GError **error)
+{
+    g_autoptr(Gzip) file = gzopen(path, "rbe");
+    if (!file)
+        return fail(error, "%s", g_strerror(errno));
+    gzbuffer(file, CHUNK_BYTES / 4);
+    struct stat status;
+    reader->file_size = stat(path, &status) == 0 ? status.st_size : 0;
+    return (is_perfetto(file) ? perfetto_read : read_json)(file, reader, error) &&
+           check_gzip(file, error);
 }

@@ -8,14 +8,14 @@ enum {
     ID_BITS = 24,
     ID_MASK = (1 << ID_BITS) - 1,
     MAX_TABLES_LISTED = 1024,
+    ROWS_PER_NOTE = 1 << 14,
 };
 
 // These describe other tables or the export, or hold the program's output and files.
 #define NOT_EVENTS                                                                                 \
     "name GLOB 'sqlite_*' OR name GLOB 'ENUM_*' OR name GLOB 'TARGET_INFO_*' "                     \
     "OR name GLOB '*META_DATA*' OR name GLOB 'ANALYSIS_*' OR name GLOB 'NVTX_PAYLOAD_*' "          \
-    "OR name IN ('StringIds', 'ProcessStreams', 'asight_frames', 'asight_stacks', "                \
-    "'asight_cpu_slice_events')"
+    "OR name IN ('StringIds', 'ProcessStreams', 'asight_cpu_slice_events')"
 
 // A view or a virtual table could make rows without end.
 static bool has_table(Nsys *nsys, const char *table)
@@ -52,6 +52,8 @@ Rows *nsys_select(Nsys *nsys, const char *table, const char *columns, const char
 
 bool nsys_next(Nsys *nsys, Rows *rows)
 {
+    if (++nsys->row_count % ROWS_PER_NOTE == 0)
+        timeline_note_progress(nsys->timeline, -1);
     return rows && !nsys->timeline->refusal && report_next(nsys->export, rows);
 }
 
@@ -142,8 +144,7 @@ static bool is_time(int64_t time)
 void nsys_add(Nsys *nsys, Rows *rows, const Lane *lane, Event *event)
 {
     int64_t start = db_column(rows, 0), end = db_column(rows, 1);
-    bool is_endless =
-        end == DB_NULL && (event->table == TABLE_RANGES || event->table == TABLE_CPU_SAMPLES);
+    bool is_endless = end == DB_NULL && event->table == TABLE_RANGES;
     if (!is_time(start) || (!is_endless && !is_time(end)) || (lane->is_stream && !start)) {
         nsys->timeline->writer->bad_times++;
         return;
@@ -181,8 +182,10 @@ void nsys_import(Report *export, Timeline *timeline)
     Nsys nsys = {export, timeline, processes, lanes, tables_read};
     if (!has_table(&nsys, "StringIds"))
         return;
+    nsys_import_own_stacks(&nsys);
     nsys_import_events(&nsys);
     nsys_import_host(&nsys);
+    nsys_import_series(&nsys);
     nsys_import_facts(&nsys);
     count_unread_tables(&nsys);
 }

@@ -24,7 +24,7 @@ static void insert_row(Nsys *nsys, Rows *rows, int first, sqlite3_stmt *insert)
     db_step(nsys->timeline->writer->db, insert);
 }
 
-static void copy_rows(Nsys *nsys, const char *table, const char *columns, const char *insert)
+void nsys_copy_rows(Nsys *nsys, const char *table, const char *columns, const char *insert)
 {
     g_autoptr(Rows) rows = nsys_select(nsys, table, columns, "");
     while (nsys_next(nsys, rows))
@@ -45,12 +45,57 @@ static void copy_by_pid(Nsys *nsys, GHashTable *by_pid, const char *table, const
     }
 }
 
+// The same for a globalPid, which our exports have.
+static void copy_by_process(Nsys *nsys, const char *table, const char *columns, const char *insert)
+{
+    g_autoptr(Rows) rows = nsys_select(nsys, table, columns, "WHERE globalPid IS NOT NULL");
+    while (nsys_next(nsys, rows)) {
+        const Process *process = nsys_known_process(nsys, db_column(rows, 0));
+        if (process)
+            insert_row(
+                nsys, rows, 1,
+                db_query(nsys->timeline->writer->db, insert, DB_INT(process->stored->global_pid)));
+    }
+}
+
+// What only an export of ours has.
+static void import_own_facts(Nsys *nsys)
+{
+    copy_by_process(nsys, "asight_processes", "globalPid rank",
+                    "UPDATE asight_processes SET rank = CAST(?2 AS INTEGER) WHERE globalPid = ?1");
+    copy_by_process(nsys, "asight_graph_node_ranges",
+                    "globalPid graphNodeId depth domainId text inferred",
+                    "INSERT OR IGNORE INTO asight_graph_captures VALUES (?, ?, ?, ?, ?, ?)");
+    copy_by_process(nsys, "asight_source_processes", "globalPid sourceId",
+                    "INSERT OR IGNORE INTO asight_source_processes VALUES (?, ?)");
+    nsys_copy_rows(
+        nsys, "asight_sources", "id path host alignment offset drift error collectives",
+        "INSERT OR IGNORE INTO asight_sources VALUES (CAST(? AS INTEGER), ?,?,?,?,?,?,?)");
+    g_autoptr(Rows) variables = nsys_select(nsys, "asight_environment", "name value", "");
+    while (nsys_next(nsys, variables)) {
+        g_autofree char *variable =
+            g_strjoin("=", nsys_text(nsys, variables, 0), nsys_text(nsys, variables, 1), NULL);
+        writer_set_environment(nsys->timeline->writer, (char *[]){variable, NULL});
+    }
+    g_autoptr(Rows) work = nsys_select(nsys, "asight_unfinished",
+                                       "globalPid correlationId nameId deviceId streamId", "");
+    while (nsys_next(nsys, work))
+        db_run(nsys->timeline->writer->db,
+               "INSERT OR IGNORE INTO asight_unfinished VALUES (?, ?, ?, ?, ?)",
+               DB_INT(nsys_process(nsys, db_column(work, 0))->stored->global_pid),
+               DB_INT(db_column(work, 1)),
+               DB_INT(timeline_name(nsys->timeline, nsys_string(nsys, work, 2))),
+               DB_INT(db_column(work, 3)), DB_INT(db_column(work, 4)));
+}
+
 static void import_devices(Nsys *nsys)
 {
     GHashTable *by_pid = nsys->timeline->writer->latest_processes;
-    copy_rows(nsys, "TARGET_INFO_GPU", GPU_COLUMNS,
-              "INSERT OR IGNORE INTO asight_gpus VALUES (CAST(?1 AS INTEGER), "
-              "coalesce(?2, 'device-' || ?1), ?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)");
+    nsys_copy_rows(nsys, "TARGET_INFO_GPU", GPU_COLUMNS,
+                   "INSERT OR IGNORE INTO asight_gpus VALUES (CAST(?1 AS INTEGER), "
+                   "coalesce(?2, 'device-' || ?1), ?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)");
+    copy_by_process(nsys, "TARGET_INFO_CUDA_DEVICE", "globalPid cudaId gpuId",
+                    "INSERT OR IGNORE INTO asight_devices VALUES (?, ?, ?)");
     copy_by_pid(nsys, by_pid, "TARGET_INFO_CUDA_DEVICE", "pid cudaId gpuId",
                 "INSERT OR IGNORE INTO asight_devices VALUES (?, ?, ?)");
     copy_by_pid(nsys, by_pid, "TARGET_INFO_CUDA_CONTEXT_INFO",
@@ -140,25 +185,27 @@ static void import_run(Nsys *nsys)
     ReportWriter *writer = nsys->timeline->writer;
     writer_set_text(writer, "imported_from", "nsys");
     writer_set_number(writer, "start_clock_ns", 0);
-    copy_rows(nsys, "TARGET_INFO_SESSION_START_TIME", "utcEpochNs systemClockNs",
-              "INSERT OR REPLACE INTO asight_meta SELECT * FROM (VALUES ('start_utc_ns', ?), "
-              "('start_clock_ns', ?)) WHERE typeof(column2) = 'integer'");
-    copy_rows(nsys, "TARGET_INFO_SYSTEM_ENV", "name value",
-              "INSERT OR REPLACE INTO asight_meta SELECT 'host', ?2 WHERE ?1 = 'Hostname'");
+    nsys_copy_rows(nsys, "TARGET_INFO_SESSION_START_TIME", "utcEpochNs systemClockNs",
+                   "INSERT OR REPLACE INTO asight_meta SELECT * FROM (VALUES ('start_utc_ns', ?), "
+                   "('start_clock_ns', ?)) WHERE typeof(column2) = 'integer'");
+    nsys_copy_rows(nsys, "TARGET_INFO_SYSTEM_ENV", "name value",
+                   "INSERT OR REPLACE INTO asight_meta SELECT 'host', ?2 WHERE ?1 = 'Hostname'");
     // Its warnings and errors.
-    copy_rows(nsys, "DIAGNOSTIC_EVENT", "severity text",
-              "INSERT OR IGNORE INTO asight_diagnostics "
-              "SELECT 'nsys', 'nsys said: ' || ?2, 0 WHERE ?1 IN (2, 3)");
+    nsys_copy_rows(nsys, "DIAGNOSTIC_EVENT", "severity text",
+                   "INSERT OR IGNORE INTO asight_diagnostics "
+                   "SELECT 'nsys', 'nsys said: ' || ?2, 0 WHERE ?1 IN (2, 3)");
     // One of our own exports keeps these.
-    copy_rows(nsys, "asight_diagnostics", "kind message count",
-              "INSERT OR IGNORE INTO asight_diagnostics "
-              "SELECT ?1, ?2, ?3 WHERE ?1 IS NOT 'no_launch'");
-    copy_rows(nsys, "asight_meta", "name value",
-              "INSERT OR IGNORE INTO asight_diagnostics SELECT 'cut_off', 'The run was incomplete "
-              "when it was exported.', 1 WHERE ? = 'state' AND ? <> 'complete'");
-    copy_rows(nsys, "asight_meta", "name value",
-              "INSERT OR REPLACE INTO asight_meta SELECT ?1, ?2 "
-              "WHERE ?1 IN ('backend', 'command', 'host', 'exit_status', 'duration_ns')");
+    nsys_copy_rows(nsys, "asight_diagnostics", "kind message count",
+                   "INSERT OR IGNORE INTO asight_diagnostics "
+                   "SELECT ?1, ?2, ?3 WHERE ?1 IS NOT 'no_launch'");
+    nsys_copy_rows(
+        nsys, "asight_meta", "name value",
+        "INSERT OR IGNORE INTO asight_diagnostics SELECT 'cut_off', 'The run was incomplete "
+        "when it was exported.', 1 WHERE ? = 'state' AND ? <> 'complete'");
+    nsys_copy_rows(
+        nsys, "asight_meta", "name value",
+        "INSERT OR REPLACE INTO asight_meta SELECT ?1, ?2 "
+        "WHERE ?1 IN ('backend', 'command', 'host', 'exit_status', 'duration_ns', 'world_size')");
 }
 
 void nsys_import_facts(Nsys *nsys)
@@ -167,4 +214,5 @@ void nsys_import_facts(Nsys *nsys)
     import_capture(nsys);
     import_names(nsys);
     import_devices(nsys);
+    import_own_facts(nsys);
 }

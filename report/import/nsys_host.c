@@ -42,8 +42,36 @@ static void store_chain(Nsys *nsys, Chain *chain, int64_t id, GHashTable *stacks
     *chain = (Chain){chain->symbols, stack_text_begin(chain->text.text, STACK_TEXT_BYTES)};
 }
 
+int64_t nsys_name(Nsys *nsys, Rows *rows, int column)
+{
+    return db_column(rows, column) == DB_NULL
+               ? DB_NULL
+               : timeline_name(nsys->timeline, nsys_string(nsys, rows, column));
+}
+
+void nsys_import_own_stacks(Nsys *nsys)
+{
+    g_autoptr(Rows) rows = nsys_select(
+        nsys, "asight_frames", "id kind nameId moduleId address fileId line functionLine", "");
+    nsys->has_own_stacks = rows != NULL;
+    while (nsys_next(nsys, rows))
+        db_run(nsys->timeline->writer->db,
+               "INSERT OR IGNORE INTO asight_frames VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+               DB_INT(db_column(rows, 0)), DB_INT(db_column(rows, 1)),
+               DB_INT(nsys_name(nsys, rows, 2)), DB_INT(nsys_name(nsys, rows, 3)),
+               DB_INT(db_column(rows, 4)), DB_INT(nsys_name(nsys, rows, 5)),
+               DB_INT(db_column(rows, 6)), DB_INT(db_column(rows, 7)));
+    if (nsys->has_own_stacks)
+        nsys_copy_rows(nsys, "asight_stacks", "id parentId frameId",
+                       "INSERT OR IGNORE INTO asight_stacks VALUES (CAST(? AS INTEGER), ?, ?)");
+}
+
 GHashTable *nsys_read_stacks(Nsys *nsys, const char *table)
 {
+    if (nsys->has_own_stacks) {
+        g_hash_table_add(nsys->tables_read, (char *)table);
+        return NULL;
+    }
     GHashTable *stacks = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) symbols = g_hash_table_new(NULL, NULL);
     g_autofree char *buffer = g_malloc(STACK_TEXT_BYTES);
@@ -65,6 +93,8 @@ GHashTable *nsys_read_stacks(Nsys *nsys, const char *table)
 
 int64_t nsys_stack(GHashTable *stacks, Rows *rows, int column)
 {
+    if (!stacks)
+        return zero_as_null(sqlite3_column_int64(rows, column));
     void *id = GSIZE_TO_POINTER(db_column(rows, column));
     return zero_as_null(GPOINTER_TO_SIZE(g_hash_table_lookup(stacks, id)));
 }
@@ -86,18 +116,38 @@ static void import_os_calls(Nsys *nsys)
     }
 }
 
-// nsys does not say how much time a sample stands for, so the table has no end.
+// A sample's second column is its duration, which nsys does not give.
+static void add_sample(Nsys *nsys, Rows *rows, Event *sample)
+{
+    sample->start = db_column(rows, 0);
+    sample->duration = db_column(rows, 1);
+    if (sample->start > -IMPORT_MAX_TIME && sample->start < IMPORT_MAX_TIME)
+        timeline_add(nsys->timeline, nsys_thread(nsys, db_column(rows, 2)), sample);
+    else
+        nsys->timeline->writer->bad_times++;
+}
+
+static void import_python_samples(Nsys *nsys)
+{
+    g_autoptr(Rows) rows = nsys_select(nsys, "asight_python_sample_events",
+                                       "start duration globalTid stackId state", "");
+    while (nsys_next(nsys, rows))
+        add_sample(nsys, rows,
+                   &(Event){.table = TABLE_PYTHON_SAMPLES,
+                            .values = {db_column(rows, 3), db_column(rows, 4)}});
+}
+
 static void import_samples(Nsys *nsys)
 {
     g_autoptr(GHashTable) stacks = nsys_read_stacks(nsys, "SAMPLING_CALLCHAINS");
-    g_autoptr(Rows) rows =
-        nsys_select(nsys, "COMPOSITE_EVENTS", "start end globalTid id cpu cpuCycles", "");
+    g_autoptr(Rows) rows = nsys_select(nsys, "COMPOSITE_EVENTS",
+                                       "start duration globalTid id cpu cpuCycles stackId", "");
     int64_t switches = 0;
     while (nsys_next(nsys, rows)) {
         Event sample = {.table = TABLE_CPU_SAMPLES,
-                        .values = {nsys_stack(stacks, rows, 3), db_column(rows, 4)}};
+                        .values = {nsys_stack(stacks, rows, stacks ? 3 : 6), db_column(rows, 4)}};
         if (db_column(rows, 5))
-            nsys_add(nsys, rows, nsys_thread(nsys, db_column(rows, 2)), &sample);
+            add_sample(nsys, rows, &sample);
         else
             switches++;
     }
@@ -140,5 +190,6 @@ void nsys_import_host(Nsys *nsys)
 {
     import_os_calls(nsys);
     import_samples(nsys);
+    import_python_samples(nsys);
     import_slices(nsys);
 }

@@ -17,6 +17,9 @@ Timeline *timeline_new(ReportWriter *writer, const char *folder)
         .writer = writer,
         .events = sorter_new(folder),
         .halves = sorter_new(folder),
+        .memory = sorter_new(folder),
+        .samples = sorter_new(folder),
+        .metrics = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .processes = g_ptr_array_new(),
         .lanes = g_ptr_array_new_with_free_func(g_free),
         .kernels = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
@@ -41,6 +44,9 @@ void timeline_free(Timeline *timeline)
     g_hash_table_unref(timeline->argument_sets);
     sorter_free(timeline->events);
     sorter_free(timeline->halves);
+    sorter_free(timeline->memory);
+    sorter_free(timeline->samples);
+    g_hash_table_unref(timeline->metrics);
     g_free(timeline->refusal);
     g_free(timeline);
 }
@@ -54,10 +60,17 @@ void timeline_refuse(Timeline *timeline, const char *format, ...)
     va_end(arguments);
 }
 
+void timeline_note_progress(Timeline *timeline, double share)
+{
+    if (timeline->watcher && !timeline->watcher(timeline->watcher_data, share))
+        timeline_refuse(timeline, "the import was cancelled");
+}
+
 void timeline_count_lane(Timeline *timeline)
 {
     if (++timeline->lane_count > IMPORT_MAX_LANES)
-        timeline_refuse(timeline, "it has over %d processes, threads and streams, the limit",
+        timeline_refuse(timeline,
+                        "it has over %d processes, threads, streams and counters, the limit",
                         IMPORT_MAX_LANES);
 }
 
@@ -88,7 +101,7 @@ Lane *timeline_add_lane(Timeline *timeline, const Lane *lane)
     return copy;
 }
 
-static void count_name(Timeline *timeline, const char *name)
+void timeline_count_name(Timeline *timeline, const char *name)
 {
     timeline->name_bytes += strlen(name) + ENTRY_OVERHEAD_BYTES;
     if (timeline->name_bytes > IMPORT_MAX_NAME_BYTES)
@@ -101,7 +114,7 @@ int64_t timeline_name(Timeline *timeline, const char *name)
     int64_t id = names_id(timeline->writer->names, name);
     if (id > timeline->last_name) {
         timeline->last_name = id;
-        count_name(timeline, name);
+        timeline_count_name(timeline, name);
     }
     return id;
 }
@@ -126,7 +139,7 @@ int64_t timeline_domain(Timeline *timeline, Process *process, const char *name)
         id =
             names_domain(timeline->writer->names, process->stored->global_pid, &(RecordText){name});
         g_hash_table_insert(process->domains, g_strdup(name), GSIZE_TO_POINTER(id));
-        count_name(timeline, name);
+        timeline_count_name(timeline, name);
     }
     return id;
 }
@@ -189,11 +202,14 @@ void timeline_add(Timeline *timeline, const Lane *lane, Event *event)
     if (is_open && event->duration == DB_NULL)
         event->duration = INT64_MAX;
     sorter_add(timeline->events, event);
+    timeline->event_count++;
 }
 
 void timeline_add_half(Timeline *timeline, const Lane *lane, int64_t pairing, Event *event)
 {
     event->lane = lane ? lane->index : 0;
+    if (event->is_end)
+        event->values[END_HAS_LANE] = lane != NULL;
     event->group = pairing;
     event->duration = DB_NULL;
     sorter_add(timeline->halves, event);

@@ -1,10 +1,12 @@
 // Writes a timeline's events, a lane at a time and in the order of their starts.
 
 #include "report/import/batch.h"
+#include "report/import/collectives.h"
 #include "report/import/timeline.h"
 
 enum {
     CONTEXT_STEP = 1 << 16,
+    EVENTS_PER_NOTE = 1 << 14,
 };
 
 typedef struct {
@@ -16,6 +18,7 @@ typedef struct {
     GHashTable *stream_devices;
     Batch *ranges, *arguments;
     int64_t kernels, unlaunched;
+    int64_t last_end;
 } Store;
 
 static void end_unpaired(Timeline *timeline, GArray *open, int64_t *lost)
@@ -35,7 +38,8 @@ static void join(Timeline *timeline, Event *begin, const Event *end)
     const Lane *lane = timeline->lanes->pdata[begin->lane];
     const Lane *last = timeline->lanes->pdata[end->lane];
     begin->duration = end->start - begin->start;
-    if (begin->table == TABLE_RANGES && begin->values[RANGE_TYPE] == RANGE_START_END)
+    if (begin->table == TABLE_RANGES && begin->values[RANGE_TYPE] == RANGE_START_END &&
+        end->values[END_HAS_LANE])
         begin->values[RANGE_END_TID] = last->tid;
     timeline_add(timeline, lane, begin);
 }
@@ -192,6 +196,7 @@ static void store_event(Store *store, Event *event)
     EventKey key;
     if (!make_key(store, event, &key))
         return;
+    store->last_end = MAX(store->last_end, key.start + MAX(key.duration, 0));
     if (!store->lane || store->lane->index != event->lane)
         enter_lane(store, store->timeline->lanes->pdata[event->lane]);
     if (event->table == TABLE_RANGES)
@@ -206,16 +211,16 @@ static void store_event(Store *store, Event *event)
         batch_add(store->arguments, (int64_t[]){key.id, event->arguments});
 }
 
-static void summarise_stacks(ReportWriter *writer)
+static void store_events(Store *store)
 {
-    rows_flush(writer->rows);
-    for (int shift = STACK_ZOOM_FINEST_SHIFT; shift <= ZOOM_COARSEST_SHIFT;
-         shift += ZOOM_SHIFT_STEP)
-        db_run(writer->db,
-               "INSERT INTO asight_stack_zoom SELECT track, 'asight_cpu_samples', ?1, start >> ?1, "
-               "stackId, count(*), 0 FROM asight_cpu_samples WHERE stackId IS NOT NULL "
-               "GROUP BY track, start >> ?1, stackId",
-               DB_INT(shift));
+    Timeline *timeline = store->timeline;
+    size_t done = 0;
+    for (Event *event; !timeline->refusal && (event = sorter_next(timeline->events)); done++) {
+        store_event(store, event);
+        if (done % EVENTS_PER_NOTE == 0)
+            timeline_note_progress(timeline, READING_SHARE + (1 - READING_SHARE) * (double)done /
+                                                                 (double)timeline->event_count);
+    }
 }
 
 static void free_array(void *array)
@@ -226,6 +231,7 @@ static void free_array(void *array)
 bool timeline_store(Timeline *timeline, GError **error)
 {
     pair_halves(timeline);
+    timeline_settle_memory(timeline);
     if (timeline->refusal)
         return fail(error, "%s", timeline->refusal);
     g_autoptr(GHashTable) open_ends = g_hash_table_new_full(NULL, NULL, NULL, free_array);
@@ -235,12 +241,16 @@ bool timeline_store(Timeline *timeline, GError **error)
     store.ranges =
         batch_new(writer->db, "asight_ranges (" COMMON_RANGE_COLUMNS ")", COMMON_RANGE_WIDTH);
     store.arguments = batch_new(writer->db, "asight_arguments", 2);
-    for (Event *event; (event = sorter_next(timeline->events));)
-        store_event(&store, event);
+    store_events(&store);
     batch_finish(store.ranges);
     batch_finish(store.arguments);
     db_exec(writer->db, "DROP TABLE live_rare_names");
-    summarise_stacks(writer);
+    if (timeline->refusal)
+        return fail(error, "%s", timeline->refusal);
+    rows_flush(writer->rows);
+    report_summarise_stacks(writer->db);
+    collectives_derive(writer);
+    timeline_store_samples(timeline, timeline->origin + store.last_end);
 
     writer_set_number(writer, "kernels_without_launch", store.unlaunched);
     if (store.unlaunched)
@@ -249,5 +259,6 @@ bool timeline_store(Timeline *timeline, GError **error)
                               " kernels have no launch in the trace. They are kept, but belong to "
                               "no call or range.",
                               store.unlaunched, store.kernels);
-    return sorter_check(timeline->halves, error) && sorter_check(timeline->events, error);
+    return sorter_check(timeline->halves, error) && sorter_check(timeline->memory, error) &&
+           sorter_check(timeline->samples, error) && sorter_check(timeline->events, error);
 }

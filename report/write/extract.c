@@ -73,12 +73,18 @@ static void summarise_stacks(Database *db, EventTable table)
 {
     g_autofree char *sql = g_strdup_printf(
         "INSERT INTO main.asight_stack_zoom SELECT track, '%1$s', ?1, start >> ?1, stackId, "
-        "count(*), sum(duration) FROM main.%1$s WHERE stackId IS NOT NULL "
+        "count(*), total(duration) FROM main.%1$s WHERE stackId IS NOT NULL "
         "GROUP BY track, start >> ?1, stackId",
         event_table_name(table));
     for (int shift = STACK_ZOOM_FINEST_SHIFT; shift <= ZOOM_COARSEST_SHIFT;
          shift += ZOOM_SHIFT_STEP)
         db_run(db, sql, DB_INT(shift));
+}
+
+void report_summarise_stacks(Database *db)
+{
+    summarise_stacks(db, TABLE_CPU_SAMPLES);
+    summarise_stacks(db, TABLE_PYTHON_SAMPLES);
 }
 
 static int64_t window_start(Database *db, uint32_t window, int64_t fallback)
@@ -107,8 +113,7 @@ static bool finish_extract(Database *db, bool is_complete, GError **error)
 {
     for (EventTable table = 0; table < EVENT_TABLE_COUNT; table++)
         summarise_events(db, table);
-    summarise_stacks(db, TABLE_CPU_SAMPLES);
-    summarise_stacks(db, TABLE_PYTHON_SAMPLES);
+    report_summarise_stacks(db);
     db_run(db,
            "UPDATE main.asight_meta SET value = (SELECT coalesce(sum(count), 0) "
            "FROM main.asight_zoom WHERE shift = ?) WHERE name = 'event_count'",

@@ -62,6 +62,9 @@ struct ReportWriter {
 // writer.c
 Database *create_report_database(const char *path, GError **error);
 
+// extract.c: fills asight_stack_zoom from the samples.
+void report_summarise_stacks(Database *db);
+
 // processes.c
 void processes_load(ReportWriter *writer);
 void processes_free(ReportWriter *writer);

@@ -60,7 +60,7 @@ refused() {
 @test "GPU work keeps exact nanoseconds, and belongs to the process that launched it" {
     run -0 asys import trace.json
     assert_line --partial "1 of 2 kernels have no launch"
-    assert_line "asys: wrote trace.asysrep, with 12 events"
+    assert_line "asys: wrote trace.asysrep, with 13 events"
     run -0 sqlite3 trace.asysrep "
         SELECT k.start, k.end, value, gridZ, registersPerThread, deviceId, pid, rank, name
         FROM CUPTI_ACTIVITY_KIND_KERNEL k JOIN StringIds ON id = shortName
@@ -92,6 +92,68 @@ node3
         JOIN asight_argument_sets s ON s.id = setId"
     assert_output '{"Collective name":"allreduce","Process Group Ranks":"[0, \"1\"]"}
 1|{"Input Dims":[[2,3],[]]}'
+}
+
+@test "NCCL kernels become collectives, with what any version of PyTorch said of them" {
+    python3 - >nccl.json <<'EOF'
+import json
+def launch(at, kernel, ranges=(), **said):
+    for depth, (name, arguments) in enumerate(ranges):
+        yield dict(ph="X", cat="cpu_op", name=name, pid=9, tid=9, ts=at + depth, dur=9 - 2 * depth, args=arguments)
+    if at < 400:
+        yield dict(ph="X", cat="cuda_runtime", name="cuLaunchKernelEx", pid=9, tid=9, ts=at + 3, dur=1, args=dict(correlation=at))
+    yield dict(ph="X", cat="kernel", name=kernel, pid=0, tid=20, ts=at + 20, dur=5, args=dict(correlation=at, **said))
+group = {"Process Group Name": "3", "Process Group Ranks": "[2, 6]", "Group size": 2, "dtype": "BFloat16",
+         "In msg nelems": 10, "Out msg nelems": 20}
+print(json.dumps({"distributedInfo": {"rank": 6}, "traceEvents": [
+    *launch(0, "ncclDevKernel_Generic(x)", **group, **{"Collective name": "_allgather_base", "Seq": 41}),
+    *launch(100, "ncclKernel_SendRecv_RING(x)", [("record_param_comms", {**group, "Collective name": "all_to_allv"})]),
+    *launch(200, "ncclKernel_AllReduce_RING(x)", [("nccl:all_reduce", {"Input Dims": [[3, 5]], "Input type": ["float"]})]),
+    *launch(300, "gemm"),
+    *launch(400, "ncclDevKernel_ReduceScatter_Sum(x)")]}))
+EOF
+    run -0 imported nccl.json "
+        SELECT start, correlationId, n.value, communicator = first_value(communicator) OVER (), rank, rankCount,
+            sequence, bytes, t.value
+        FROM asight_collectives JOIN StringIds n ON n.id = nameId LEFT JOIN StringIds t ON t.id = dataTypeId"
+    assert_output "0|0|AllGather|1|1|2|41|40|bfloat16
+100000|100|AlltoAll|1|1|2||40|bfloat16
+200000|200|AllReduce|||||60|float32
+417000|400|ReduceScatter||||||"
+}
+
+@test "memory events and counters fill their tables, from Chrome's JSON and nsys's export" {
+    cat >series.json <<'EOF'
+[{"ph": "i", "name": "[memory]", "pid": 1, "tid": 2, "ts": 3, "args": {"Device Type": 1, "Device Id": 0, "Addr": 64, "Bytes": -8}},
+ {"ph": "i", "name": "[memory]", "pid": 1, "tid": 1, "ts": 1, "args": {"Device Type": 1, "Device Id": 0, "Addr": 64, "Bytes": 8}},
+ {"ph": "i", "name": "[memory]", "pid": 1, "tid": 1, "ts": 5, "args": {"Device Type": 1, "Device Id": 1, "Addr": 64, "Bytes": 2,
+  "Total Allocated": 70, "Total Reserved": 90}},
+ {"ph": "i", "name": "[memory]", "pid": 1, "tid": 1, "ts": 9, "args": {"Device Type": 0, "Device Id": -1, "Bytes": 4}},
+ {"ph": "C", "name": "queue", "pid": 1, "ts": 4, "args": {"in": "7", "out": 0.5}},
+ {"ph": "C", "name": "queue", "pid": 1, "ts": 2, "args": {"in": 3}}]
+EOF
+    local memory="SELECT start, heap, deviceId, allocationId, bytes, held, reserved FROM asight_memory_changes ORDER BY 1;"
+    local metrics="SELECT name, device, unit, start, duration, value FROM asight_metrics JOIN asight_metric_samples ON metricId = id ORDER BY 1, 4;"
+    run -0 imported series.json "$memory $metrics SELECT count(*) FROM asight_ranges"
+    assert_output "0|3|0|1|8|8|
+2000|3|0|1|-8|0|
+4000|3|1|2|2|70|90
+queue in|1||1000|2000|3.0
+queue in|1||3000|5000|7.0
+queue out|1||3000|5000|0.5
+1"
+    sqlite3 series.sqlite "CREATE TABLE StringIds (id, value);
+        CREATE TABLE CUDA_GPU_MEMORY_USAGE_EVENTS (start, globalPid, deviceId, address, bytes, memKind, memoryOperationType);
+        INSERT INTO CUDA_GPU_MEMORY_USAGE_EVENTS VALUES (9, 1 << 24, 1, 64, 8, 2, 1), (5, 1 << 24, 1, 64, 8, 2, 0);
+        CREATE TABLE TARGET_INFO_GPU_METRICS (typeId, metricId, metricName);
+        INSERT INTO TARGET_INFO_GPU_METRICS VALUES (257, 3, 'SMs Active [Throughput %]');
+        CREATE TABLE GPU_METRICS (timestamp, typeId, metricId, value);
+        INSERT INTO GPU_METRICS VALUES (2, 257, 3, 40), (6, 257, 3, 90)"
+    run -0 imported series.sqlite "$memory $metrics"
+    assert_output "5|0|1|1|8|8|
+9|0|1|1|-8|0|
+SMs Active [Throughput %]|device-1|%|2|4|40.0
+SMs Active [Throughput %]|device-1|%|6|3|90.0"
 }
 
 @test "a PyTorch without Kineto gives operators too" {
@@ -226,8 +288,9 @@ app"
 
     asys export -q --schema nsys trace.json
     sqlite3 trace.sqlite "
+        DROP TABLE asight_processes; DROP TABLE asight_environment;
         INSERT INTO StringIds VALUES (900, 'HF_TOKEN=hunter2');
-        CREATE TABLE GPU_METRICS AS SELECT 1;
+        CREATE TABLE MPI_P2P_EVENTS AS SELECT 1;
         CREATE TABLE META_DATA_CAPTURE (name, value);
         INSERT INTO META_DATA_CAPTURE VALUES ('PROCESS_0:ARGUMENT_0', '--api-key=hunter2'),
             ('PROCESS_0:COMMAND', 'train'), ('PROCESS_0:ENVIRONMENT_VARIABLE', 'RANK=\"3\"'),
@@ -236,7 +299,7 @@ app"
                                   SELECT value FROM asight_meta WHERE name = 'command'"
     assert_output $'RANK|3\n3\ntrain --api-key=REDACTED'
     run -1 grep -c hunter2 imported.asysrep
-    grep -q "lost 1: Rows of GPU_METRICS" import.log
+    grep -q "lost 1: Rows of MPI_P2P_EVENTS" import.log
 }
 
 @test "what is past a limit, or no trace, is refused with the cause and leaves nothing" {
