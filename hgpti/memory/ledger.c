@@ -8,6 +8,7 @@
 
 enum {
     MAX_DEVICES = 256,
+    ALLOCATOR_FRAMES = 24, // Between a PyTorch operator and the driver.
 };
 
 typedef struct Entry {
@@ -163,6 +164,12 @@ static void note_allocation(AllocationName name, const MemoryRecord *facts, cons
     record->stack = !is_recording && stack ? strdup(stack) : NULL;
 }
 
+static unsigned native_depth(void)
+{
+    unsigned depth = session_target()->control->settings.stacks.call_depth + ALLOCATOR_FRAMES;
+    return depth < STACK_MAX_DEPTH ? depth : STACK_MAX_DEPTH;
+}
+
 void ledger_allocate(AllocationName name, const MemoryRecord *facts, const void *context)
 {
     KEEP_ERRNO;
@@ -170,7 +177,7 @@ void ledger_allocate(AllocationName name, const MemoryRecord *facts, const void 
     // A tensor's native frames are all PyTorch's, so they serve only where it has no others.
     const char *stack = recorder && facts->heap == HEAP_TENSORS ? stack_capture(recorder, 0) : NULL;
     if (recorder && !stack)
-        stack = stack_capture(recorder, session_target()->control->settings.stacks.call_depth);
+        stack = stack_capture(recorder, native_depth());
     note_allocation(name, facts, context, stack);
     if (recorder)
         recorder_release(RECORDER_FOR_CALLS);

@@ -107,12 +107,13 @@ def make_activation():
 
 
 def hold_memory():
+    torch.cuda.set_per_process_memory_fraction(0.01)
     held = [make_weights()]
     for count in (2, 5, 3):
         held[1:] = []
         held += [make_activation() for _ in range(count)]
     try:
-        torch.empty(1 << 42, dtype=torch.uint8, device="cuda")
+        torch.empty(4 << 30, dtype=torch.uint8, device="cuda")
     except torch.OutOfMemoryError:
         print(torch.cuda.max_memory_allocated(), torch.cuda.max_memory_reserved())
 
