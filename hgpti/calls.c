@@ -180,6 +180,8 @@ void calls_note_graph_node(uint64_t node, uint64_t original)
     unsigned sinks = calls_graph_sinks(session_state());
     HGpti_ActivityGraphNode clone = {HGPTI_ACTIVITY_KIND_GRAPH_NODE, sizeof clone,
                                      .graphNodeId = node, .originalNodeId = original};
+    if (!original && thread_self && thread_self->nccl)
+        nccl_note_graph_node(thread_self->nccl, node);
     if (original)
         emit(&clone, sinks);
     else if (sinks)

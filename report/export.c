@@ -21,6 +21,7 @@ static const char *const own_tables_kept[] = {
     "asight_cpu_slice_events",
     "asight_library_call_events",
     "asight_collective_events",
+    "asight_graph_node_collectives",
     "asight_memory_events",
     "asight_metrics",
     "asight_metric_samples",

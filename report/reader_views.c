@@ -31,6 +31,9 @@ static const struct {
     {"collectives", "asight_collective_events", NULL,
      "start end globalTid globalPid correlationId nameId communicator rank rankCount sequence peer "
      "bytes dataTypeId reductionId"},
+    {"graph_collectives", "asight_graph_node_collectives", NULL,
+     "globalPid graphNodeId nameId communicator rank rankCount sequence peer bytes dataTypeId "
+     "reductionId"},
     {"memory_changes", "asight_memory_events", NULL,
      "start globalTid globalPid correlationId deviceId heap source allocationId address bytes held "
      "reserved stackId"},

@@ -273,6 +273,13 @@ CREATE TABLE asight_graph_captures (
     PRIMARY KEY (globalPid, graphNodeId, depth)
 ) WITHOUT ROWID;
 
+-- Collectives that did not run as they were called, but were captured as a graph node.
+CREATE TABLE asight_graph_collectives (
+    globalPid INTEGER NOT NULL, graphNodeId INTEGER NOT NULL,
+    nameId INTEGER, communicator INTEGER, rank INTEGER, rankCount INTEGER,
+    sequence INTEGER, peer INTEGER, bytes INTEGER, dataTypeId INTEGER, reductionId INTEGER
+);
+
 CREATE TABLE asight_graph_clones (
     globalPid INTEGER NOT NULL,
     graphNodeId INTEGER NOT NULL,

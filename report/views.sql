@@ -313,3 +313,17 @@ WITH RECURSIVE lineage (globalPid, graphNodeId, capturedNodeId) AS (
 SELECT l.globalPid, l.graphNodeId, r.depth, r.domainId, r.text, r.inferred
 FROM lineage l JOIN asight_graph_captures r
     ON r.globalPid = l.globalPid AND r.graphNodeId = l.capturedNodeId;
+
+-- The same for the collectives that were captured.
+CREATE VIEW asight_graph_node_collectives AS
+WITH RECURSIVE lineage (globalPid, graphNodeId, capturedNodeId) AS (
+    SELECT globalPid, graphNodeId, graphNodeId FROM asight_graph_collectives
+    UNION
+    SELECT c.globalPid, c.graphNodeId, l.capturedNodeId
+    FROM lineage l JOIN (SELECT DISTINCT * FROM asight_graph_clones) c
+        ON c.globalPid = l.globalPid AND c.originalNodeId = l.graphNodeId
+)
+SELECT l.globalPid, l.graphNodeId, nameId, communicator, rank, rankCount, sequence, peer, bytes,
+    dataTypeId, reductionId
+FROM lineage l JOIN asight_graph_collectives c
+    ON c.globalPid = l.globalPid AND c.graphNodeId = l.capturedNodeId;

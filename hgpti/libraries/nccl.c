@@ -95,6 +95,8 @@ struct NcclThread {
     uint64_t last_work; // The correlation id of the call's last launch or copy.
     Launch launches[MAX_LAUNCHES];
     size_t launch_count;
+    uint64_t nodes[MAX_LAUNCHES]; // Of a graph that is being captured.
+    size_t node_count;
     Pending *pending;
     size_t pending_count;
     size_t pending_capacity;
@@ -141,7 +143,7 @@ void nccl_enter(Thread *thread, NcclCall *call)
         thread->nccl = calloc(1, sizeof *thread->nccl);
     if (thread->nccl) {
         thread->nccl->is_inside_call = true;
-        thread->nccl->last_work = thread->nccl->launch_count = 0;
+        thread->nccl->last_work = thread->nccl->launch_count = thread->nccl->node_count = 0;
     }
 }
 
@@ -164,6 +166,12 @@ void nccl_note_cuda_call(NcclThread *nccl, const CallInfo *call, const HGpti_Cal
         nccl->launches[nccl->launch_count++] =
             (Launch){data->correlationId, stream_of_launch(call, data->functionParams)};
     nccl->last_work = data->correlationId;
+}
+
+void nccl_note_graph_node(NcclThread *nccl, uint64_t node)
+{
+    if (nccl->is_inside_call && nccl->node_count < MAX_LAUNCHES)
+        nccl->nodes[nccl->node_count++] = node;
 }
 
 void nccl_check_launch(const char *kernel)
@@ -216,10 +224,10 @@ static void note_collective(Thread *thread, const NcclCall *call, const Meaning 
     // With one rank, NCCL makes a collective a copy, a scaling or nothing, and does so at once.
     if (record->rank_count == 1 && meaning->sequence == SEQUENCE_OF_COLLECTIVES) {
         record->correlation = thread->nccl->last_work;
+        record->graph_node = thread->nccl->node_count ? thread->nccl->nodes[0] : 0;
         item.handle = NULL;
     }
-    if (state_is_recording(session_state()))
-        add_pending(thread->nccl, &item);
+    add_pending(thread->nccl, &item);
 }
 
 // Inside a group, a split's handle is not set until the end.
@@ -264,22 +272,58 @@ static uint64_t claim_launch(NcclThread *nccl, const Pending *item)
     return best->correlation;
 }
 
+static bool has_one_communicator(const NcclThread *nccl)
+{
+    for (size_t i = 1; i < nccl->pending_count; i++) {
+        if (nccl->pending[i].record.communicator != nccl->pending[0].record.communicator)
+            return false;
+    }
+    return true;
+}
+
+// Graphs are followed before the window too. Of these nodes only the kernel will leave work.
+static void record_captured(const NcclThread *nccl, CollectiveRecord *record)
+{
+    for (size_t i = 0; i < nccl->node_count; i++) {
+        record->graph_node = nccl->nodes[i];
+        emit(record, SINK_SESSION);
+    }
+}
+
+static void tell_once(atomic_bool *has_told, const char *message)
+{
+    if (!atomic_exchange(has_told, true))
+        emit_diagnostic("library_calls", 0, "%s", message);
+}
+
+static void finish_collective(NcclThread *nccl, Pending *item, int result)
+{
+    static atomic_bool has_told_of_graph, has_told_of_thread;
+    CollectiveRecord *record = &item->record;
+    if (item->handle && nccl->node_count) {
+        if (has_one_communicator(nccl))
+            record_captured(nccl, record);
+        else
+            tell_once(&has_told_of_graph, "A graph captured an NCCL group of several "
+                                          "communicators, so its replays lack those collectives.");
+    } else if (record->graph_node || state_is_recording(session_state())) {
+        if (item->handle)
+            record->correlation = claim_launch(nccl, item);
+        emit(record, SINK_SESSION);
+        if (result == NCCL_IN_PROGRESS && !record->correlation)
+            tell_once(&has_told_of_thread,
+                      "A non-blocking NCCL communicator launches from a thread of its own, so its "
+                      "collectives are not linked to their kernels.");
+    }
+}
+
 static void finish_group(NcclThread *nccl, int result)
 {
-    static atomic_bool has_told;
     for (Pending *item = nccl->pending; item < nccl->pending + nccl->pending_count; item++) {
-        if (item->newborn) {
+        if (item->newborn)
             communicator_add(*item->newborn, item->record.communicator);
-            continue;
-        }
-        if (item->handle)
-            item->record.correlation = claim_launch(nccl, item);
-        emit(&item->record, SINK_SESSION);
-        if (result == NCCL_IN_PROGRESS && !item->record.correlation &&
-            !atomic_exchange(&has_told, true))
-            emit_diagnostic("library_calls", 0,
-                            "A non-blocking NCCL communicator launches from a thread of its own, "
-                            "so its collectives are not linked to their kernels.");
+        else
+            finish_collective(nccl, item, result);
     }
     nccl->pending_count = 0;
 }

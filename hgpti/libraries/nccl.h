@@ -20,6 +20,7 @@ void nccl_leave(Thread *thread, NcclCall *call, int result);
 
 // For each CUDA call that returns while thread->nccl is set.
 void nccl_note_cuda_call(NcclThread *nccl, const CallInfo *call, const HGpti_CallbackData *data);
+void nccl_note_graph_node(NcclThread *nccl, uint64_t node);
 // For each launch, so that an NCCL whose calls cannot be seen is reported.
 void nccl_check_launch(const char *kernel);
 

@@ -16,7 +16,8 @@ enum {
 typedef struct {
     UnwindTarget target;
     Recorder *recorder;
-    bool skips_tools;
+    bool skips_tools; // Until the first frame of anything else.
+    bool skips_hgpti; // Which also stands between a traced library and its caller.
     uint64_t checked_page;
     const struct link_map *object; // Which `module` describes.
     UnwindModule module;
@@ -135,11 +136,12 @@ static const UnwindModule *find_module(UnwindTarget *target, uint64_t address)
         return &process->module;
     process->object = object;
     process->skips_tools = process->skips_tools && is_tool(object->l_name);
+    bool is_skipped = process->skips_tools || (process->skips_hgpti && object->l_ld == _DYNAMIC);
     const uint8_t *index = found.dlfo_eh_frame;
     const uint8_t *start = found.dlfo_map_start;
     const uint8_t *end = found.dlfo_map_end;
     process->module = (UnwindModule){
-        .path = process->skips_tools ? NULL : full_path(process, &found),
+        .path = is_skipped ? NULL : full_path(process, &found),
         .bias = object->l_addr,
         .identity = (uint64_t)index * 31 + (uint64_t)end,
     };
@@ -156,7 +158,8 @@ static void add_frames(Recorder *recorder, const uint64_t registers[REGISTER_COU
     if (!find_object)
         return;
     learn_stack(recorder, registers[REGISTER_RSP]);
-    OwnProcess process = {{find_module, read_word}, recorder, skips_tools, .checked_page = 1};
+    OwnProcess process = {
+        {find_module, read_word}, recorder, skips_tools, skips_tools, .checked_page = 1};
     unwind(&process.target, (UnwindCache){recorder->cache, RECORDER_CACHE_SLOTS}, registers, depth,
            stack);
 }

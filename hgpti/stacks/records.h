@@ -111,6 +111,7 @@ typedef struct {
     uint32_t peer;      // Or HGPTI_NO_ID.
     uint32_t reduction; // ncclRedOp_t, or HGPTI_NO_ID.
     uint32_t reserved;
+    uint64_t graph_node; // Not 0 when it did not run, but was captured as this node.
 } CollectiveRecord;
 
 typedef enum {

@@ -209,7 +209,7 @@ const StatsReport stats_reports[] = {
              {"Ranks", FIELD_RANK_COUNT}, {"Sequence", FIELD_SEQUENCE},
              {"Operation", FIELD_CALL_NAME}, {"Peer", FIELD_PEER}, {"Size (bytes)", FIELD_BYTES},
              {"Type", FIELD_CATEGORY}, {"Reduction", FIELD_REDUCTION},
-             {"Kernel Name", FIELD_NAME})},
+             {"Graph Node ID", FIELD_GRAPH_NODE}, {"Kernel Name", FIELD_NAME})},
     {"memory_usage_sum", "Memory Held by Each Process", DIALECT_NVIDIA, fill_memory_usage_summary,
      COLUMNS(HEAP, {"Peak (bytes)", FIELD_MAX}, {"Peak Time (ns)", FIELD_START},
              {"Peak Reserved (bytes)", FIELD_RESERVED}, {"At End (bytes)", FIELD_HELD},

@@ -1,6 +1,7 @@
 // Reports on collectives, timed by their work on the GPU.
 #include "report/stats/output.h"
 
+#include <math.h>
 #include <string.h>
 
 // What a summary's key keeps in its `grid`.
@@ -10,29 +11,37 @@ enum {
     KEY_HAS_WORK,
 };
 
+#define FACTS                                                                                      \
+    "nameId, communicator, rank, rankCount, sequence, peer, bytes, dataTypeId, reductionId"
+
 typedef struct {
-    Call call;
+    Call call; // Of a replay, the graph's launch.
     int64_t communicator, rank, rank_count, sequence, peer, bytes;
     const char *data_type, *reduction;
-    uint32_t first_of_group; // The calls of a group share one kernel.
-    // These are set in the first of a group.
-    int64_t group_size, group_bytes;
-    Work work;
+    int64_t link; // The correlation id or graph node of its work, which a group's calls share.
+    double share; // Of that work's time.
+    bool has_work;
+    Span work_span;
+    int64_t gpu, graph_node;
+    const char *work_name;
 } Collective;
 
-static GArray *read_calls(Query *query)
+// In the order of process and link, with each group's first position in `groups`.
+static GArray *read_rows(Query *query, const char *source, Pairs *groups)
 {
     Report *report = query->report;
     GArray *all = g_array_new(FALSE, FALSE, sizeof(Collective));
-    g_autoptr(Rows) rows = report_select(
-        report, "SELECT start, end, globalTid, correlationId, nameId, communicator, rank, "
-                "rankCount, sequence, peer, bytes, dataTypeId, reductionId FROM collectives "
-                "ORDER BY start");
+    g_autoptr(Rows) rows =
+        report_select(report,
+                      "SELECT *, coalesce(max(bytes, 0) / total(max(bytes, 0)) OVER one_group, "
+                      "1.0 / count(*) OVER one_group) FROM (SELECT %s) WINDOW one_group AS "
+                      "(PARTITION BY thread >> 24, link) "
+                      "ORDER BY thread >> 24, link, start, sequence",
+                      source);
     while (report_next(report, rows)) {
         Collective found = {
             {{sqlite3_column_int64(rows, 0), sqlite3_column_int64(rows, 1)},
              sqlite3_column_int64(rows, 2),
-             column_id(rows, 3),
              .name = report_string(report, rows, 4)},
             column_id(rows, 5),
             column_id(rows, 6),
@@ -42,57 +51,87 @@ static GArray *read_calls(Query *query)
             column_id(rows, 10),
             report_string(report, rows, 11),
             report_string(report, rows, 12),
-            all->len,
+            column_id(rows, 3),
+            sqlite3_column_double(rows, 13),
         };
-        if (found.call.span.start <= found.call.span.end &&
-            span_contains(ALL_TIME, found.call.span))
-            g_array_append_val(all, found);
-        else
+        Span span = found.call.span;
+        if (span.start > span.end || !span_contains(ALL_TIME, span)) {
             query->notes.impossible_times++;
+            continue;
+        }
+        if (found.link > 0)
+            pairs_add(groups, process_of(found.call.thread), found.link, all->len);
+        g_array_append_val(all, found);
     }
     return all;
+}
+
+// The next of the group that has this link, or NULL.
+static Collective *next_in_group(GArray *all, uint32_t *position, int64_t process, int64_t link)
+{
+    Collective *item = *position < all->len ? &g_array_index(all, Collective, (*position)++) : NULL;
+    return item && item->link == link && process_of(item->call.thread) == process ? item : NULL;
+}
+
+static void set_work(Collective *item, const Work *work)
+{
+    item->has_work = true;
+    item->work_span = work->span;
+    item->gpu = work->gpu;
+    item->graph_node = work->graph_node;
+    item->work_name = work->name;
+}
+
+static void add_replay(Query *query, GArray *replays, Collective item, const Work *work)
+{
+    const Call *launch = query_launch_of(query, work);
+    item.call.span = launch ? launch->span : work->span;
+    item.call.thread = launch ? launch->thread : work->process;
+    set_work(&item, work);
+    g_array_append_val(replays, item);
+}
+
+static int compare_collectives(const void *left, const void *right)
+{
+    const Collective *a = left, *b = right;
+    ORDER_BY(a->call.span.start, b->call.span.start);
+    ORDER_BY(a->work_span.start, b->work_span.start);
+    return 0;
 }
 
 static GArray *read_collectives(Query *query)
 {
-    GArray *all = read_calls(query);
-    Collective *items = (Collective *)all->data;
-    g_autoptr(Pairs) positions = pairs_new();
-    for (uint32_t i = 0; i < all->len; i++) {
-        if (items[i].call.correlation > 0)
-            pairs_add(positions, process_of(items[i].call.thread), items[i].call.correlation, i);
-    }
-    for (Collective *item = items; item < items + all->len; item++) {
-        pairs_find(positions, process_of(item->call.thread), item->call.correlation,
-                   &item->first_of_group);
-        items[item->first_of_group].group_size++;
-        total_add(&items[item->first_of_group].group_bytes, MAX(item->bytes, 0));
-    }
+    g_autoptr(Pairs) by_correlation = pairs_new();
+    g_autoptr(Pairs) by_node = pairs_new();
+    GArray *called = read_rows(
+        query, "start, end, globalTid AS thread, correlationId AS link, " FACTS " FROM collectives",
+        by_correlation);
+    g_autoptr(GArray) captured = read_rows(
+        query,
+        "0 AS start, 0, globalPid AS thread, graphNodeId AS link, " FACTS " FROM graph_collectives",
+        by_node);
+    g_autoptr(GArray) replays = g_array_new(FALSE, FALSE, sizeof(Collective));
     // The selection's time is for the calls, whose work may come later.
     g_autoptr(Rows) rows = work_select(query->report, WORK_ANY, query->naming, ALL_TIME);
-    uint32_t first;
-    for (Work work; all->len && query_next_work(query, rows, &work);) {
-        if (pairs_find(positions, work.process, work.correlation, &first))
-            items[first].work = work;
+    for (Work work; called->len + captured->len && query_next_work(query, rows, &work);) {
+        uint32_t position;
+        Collective *item;
+        if (pairs_find(by_correlation, work.process, work.correlation, &position)) {
+            while ((item = next_in_group(called, &position, work.process, work.correlation)))
+                set_work(item, &work);
+        } else if (pairs_find(by_node, work.process, work.graph_node, &position)) {
+            while ((item = next_in_group(captured, &position, work.process, work.graph_node)))
+                add_replay(query, replays, *item, &work);
+        }
     }
-    return all;
+    g_array_append_vals(called, replays->data, replays->len);
+    g_array_sort(called, compare_collectives);
+    return called;
 }
 
-static const Collective *group_of(const GArray *all, const Collective *item)
+static bool is_selected(const Query *query, const Collective *item)
 {
-    return &g_array_index(all, Collective, item->first_of_group);
-}
-
-static bool is_selected(const Query *query, const Collective *item, const Collective *group)
-{
-    return query_has_call(query, &item->call) && (group->work.kind || !query->selection.gpus);
-}
-
-static int64_t share_of_time(const Collective *item, const Collective *group)
-{
-    double share = group->group_bytes ? (double)MAX(item->bytes, 0) / (double)group->group_bytes
-                                      : 1.0 / (double)group->group_size;
-    return (int64_t)(share * (double)span_length(group->work.span) + 0.5);
+    return query_has_call(query, &item->call) && (item->has_work || !query->selection.gpus);
 }
 
 // How much of the buffer crosses a link, so that the result compares with the link's speed.
@@ -135,11 +174,11 @@ void fill_collective_summary(Query *query, Output *output)
     g_autoptr(GArray) all = read_collectives(query);
     g_autoptr(Groups) groups = groups_new();
     for (size_t i = 0; i < all->len; i++) {
-        const Collective *item = &g_array_index(all, Collective, i), *group = group_of(all, item);
+        const Collective *item = &g_array_index(all, Collective, i);
         GroupKey key = {item->call.name, item->data_type, .thread = item->communicator,
-                        .grid = {item->bytes, item->rank_count, group->work.kind != 0}};
-        if (is_selected(query, item, group))
-            groups_add(groups, &key, share_of_time(item, group));
+                        .grid = {item->bytes, item->rank_count, item->has_work}};
+        if (is_selected(query, item))
+            groups_add(groups, &key, llround(item->share * (double)span_length(item->work_span)));
     }
     g_ptr_array_sort(groups->all, group_compare_totals);
     for (size_t i = 0; i < groups->all->len; i++) {
@@ -162,15 +201,16 @@ void fill_collective_trace(Query *query, Output *output)
 {
     g_autoptr(GArray) all = read_collectives(query);
     for (size_t i = 0; i < all->len; i++) {
-        const Collective *item = &g_array_index(all, Collective, i), *group = group_of(all, item);
-        if (!is_selected(query, item, group))
+        const Collective *item = &g_array_index(all, Collective, i);
+        if (!is_selected(query, item))
             continue;
         Row row = {0};
         row.at[FIELD_CALL_START] = cell_integer(item->call.span.start);
-        if (group->work.kind) {
-            row_set_span(&row, group->work.span);
-            row.at[FIELD_GPU] = cell_id(group->work.gpu);
-            row.at[FIELD_NAME] = cell_text(group->work.name);
+        if (item->has_work) {
+            row_set_span(&row, item->work_span);
+            row.at[FIELD_GPU] = cell_id(item->gpu);
+            row.at[FIELD_NAME] = cell_text(item->work_name);
+            row.at[FIELD_GRAPH_NODE] = cell_id(item->graph_node);
         }
         row_set_thread(&row, item->call.thread);
         row.at[FIELD_COMMUNICATOR] = cell_communicator(query->report, item->communicator);

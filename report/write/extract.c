@@ -3,12 +3,25 @@
 #include "report/write/state.h"
 
 static const char *const shared_tables[] = {
-    "asight_meta",          "asight_environment", "StringIds",
-    "asight_diagnostics",   "asight_processes",   "asight_gpus",
-    "asight_devices",       "asight_contexts",    "asight_streams",
-    "asight_threads",       "asight_tracks",      "asight_domains",
-    "asight_kernel_shapes", "asight_unfinished",  "asight_graph_captures",
-    "asight_graph_clones",  "asight_frames",      "asight_stacks",
+    "asight_meta",
+    "asight_environment",
+    "StringIds",
+    "asight_diagnostics",
+    "asight_processes",
+    "asight_gpus",
+    "asight_devices",
+    "asight_contexts",
+    "asight_streams",
+    "asight_threads",
+    "asight_tracks",
+    "asight_domains",
+    "asight_kernel_shapes",
+    "asight_unfinished",
+    "asight_graph_captures",
+    "asight_graph_clones",
+    "asight_graph_collectives",
+    "asight_frames",
+    "asight_stacks",
 };
 
 // GPU work belongs to the window that launched it, though it may run during the next. A stream runs

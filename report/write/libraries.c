@@ -21,12 +21,20 @@ static void add_call(ReportWriter *writer, ReportProcess *process, const Library
              &thread_track(writer, process, call->thread_id)->rows, key, values);
 }
 
+static void add_captured(ReportWriter *writer, ReportProcess *process, uint64_t node,
+                         const int64_t *facts)
+{
+    process->is_used = true;
+    db_run(writer->db,
+           "INSERT INTO asight_graph_collectives VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+           DB_INT(process->global_pid), DB_INT(node), DB_INT(facts[0]), DB_INT(facts[1]),
+           DB_INT(facts[2]), DB_INT(facts[3]), DB_INT(facts[4]), DB_INT(facts[5]), DB_INT(facts[6]),
+           DB_INT(facts[7]), DB_INT(facts[8]));
+}
+
 static void add_collective(ReportWriter *writer, ReportProcess *process,
                            const CollectiveRecord *call, RecordText *name, RecordText *data_type)
 {
-    EventKey key;
-    if (!make_event_key(writer, call->start, call->end, &key))
-        return;
     const char *reduction = reductions[MIN(call->reduction, G_N_ELEMENTS(reductions) - 1)];
     int64_t values[] = {
         zero_as_null(call->correlation),
@@ -40,8 +48,12 @@ static void add_collective(ReportWriter *writer, ReportProcess *process,
         optional_name(writer, data_type),
         call->reduction == HGPTI_NO_ID ? DB_NULL : names_id(writer->names, reduction),
     };
-    rows_add(writer->rows, TABLE_COLLECTIVES, &thread_track(writer, process, call->thread_id)->rows,
-             key, values);
+    EventKey key;
+    if (call->graph_node)
+        add_captured(writer, process, call->graph_node, values + 1);
+    else if (make_event_key(writer, call->start, call->end, &key))
+        rows_add(writer->rows, TABLE_COLLECTIVES,
+                 &thread_track(writer, process, call->thread_id)->rows, key, values);
 }
 
 static void add_memory_change(ReportWriter *writer, ReportProcess *process,

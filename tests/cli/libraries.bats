@@ -53,12 +53,28 @@ NAMED="JOIN StringIds s ON s.id = nameId"
     assert_line --regexp ',4000000,4,1000000.0,.*,6.000,4000000,float32,4,[0-9a-f]{16},AllReduce$'
     assert_line --regexp ',1000000,4,250000.0,.*,80,bfloat16,4,[0-9a-f]{16},AllGather$'
     run -0 stats_rows collective_trace r.asysrep
-    assert_line --regexp '^[0-9]+,[0-9]+,1000000,.*,1,4,2,Reduce,3,240,float32,max,ncclDevKernel_4$'
+    assert_line --regexp '^[0-9]+,[0-9]+,1000000,.*,1,4,2,Reduce,3,240,float32,max,,ncclDevKernel_4$'
 }
 
 @test "collectives before the window count in the sequence" {
     RANK=1 profile -t cuda,nccl -c cudaProfilerApi python3 "$JOBS" late_window
     assert_sql "SELECT sequence FROM asight_collectives" 7 8 9
+}
+
+@test "each replay of a graph from before the window has its collectives" {
+    RANK=1 profile -t cuda,nccl -c cudaProfilerApi python3 "$JOBS" graphed
+    asys export -t sqlite r.asysrep
+    for file in r.asysrep r.sqlite; do
+        run -0 stats_rows collective_sum "$file"
+        assert_line --index 0 --regexp '^50.0,5000000,5,.*,40,float32,4,[0-9a-f]+,AllReduce$'
+        assert_line --index 1 --regexp '^37.5,3750000,5,.*,12,float32,4,[0-9a-f]+,AllReduce$'
+        assert_line --index 2 --regexp '^12.5,1250000,5,.*,4,float32,4,[0-9a-f]+,AllReduce$'
+    done
+}
+
+@test "a range that NCCL ends with a payload is closed" {
+    profile payload_ranges
+    assert_sql "SELECT name, end IS NOT NULL FROM $RANGES ORDER BY start" "init|1" "[payload]|1" "[payload]|1"
 }
 
 @test "libraries that cannot be seen are reported" {

@@ -124,3 +124,39 @@ def test_torch_profiler_keeps_cupti_when_only_ranges_are_traced(folder):
     profile(folder, "-t", "nvtx", *TRAIN, "--steps", 5, "--torch-profiler", "trace.json")
     assert '"cat": "kernel"' in (folder / "trace.json").read_text()
     expect(value(folder, "SELECT count(*) FROM asight_ranges"), 15 * 5)
+
+
+def named_ranges(folder, pattern):
+    return value(
+        folder,
+        "SELECT count(*) FROM NVTX_EVENTS LEFT JOIN StringIds ON id = textId "
+        f"WHERE coalesce(text, value) GLOB '{pattern}' AND end IS NOT NULL",
+    )
+
+
+def test_training_with_every_option_on_keeps_its_loss_and_tells_all(folder):
+    command = [*TRAIN, "--steps", 10, "--warmup", 0]
+    options = ["-t", "cuda,nvtx,osrt,cublas,cudnn,nccl", "-s", "process-tree"]
+    options += ["--cuda-memory-usage=true", "--python-sampling=true", "--python-backtrace=cuda"]
+    options += ["--cudabacktrace=sync:0", "--pytorch=autograd-shapes-nvtx"]
+    options += ["--python-functions-trace=module:__main__"]
+    expect(losses(profile(folder, *options, *command)), losses(run(folder, *command)))
+
+    expect(named_ranges(folder, "__main__.Block.forward"), 6 * 10)
+    expect(named_ranges(folder, "Optimizer.step#AdamW.step"), 10)
+    expect(named_ranges(folder, "aten::gelu, sizes = ??8, 128, 1024*"), 6 * 10)
+    links = run(folder, ASYS, "stats", "-f", "csv", "-r", "pytorch_autograd_sum", REPORT).stdout
+    assert re.search(r',60,.*"GeluBackward0, .*,"aten::gelu, ', links), links
+    stacks = run(folder, ASYS, "stats", "-f", "csv", "-r", "api_stack_sum", REPORT).stdout
+    assert re.search(r"cudaLaunchKernel,\"?Block.forward \(train.py:\d+\) < ", stacks), stacks
+    assert re.search(r"cudaStreamSynchronize,.* < at::native::item < .*step \(train.py", stacks)
+    assert "libhgpti" not in stacks
+
+
+def test_loader_waits_are_named_and_workers_survive_every_option(folder):
+    command = [sys.executable, TORCH_JOBS, "loader"]
+    options = ["-t", "cuda,nvtx,osrt,cublas", "-s", "process-tree", "--python-sampling=true"]
+    options += ["--cuda-memory-usage=true", "--pytorch=autograd-nvtx"]
+    expect(losses(profile(folder, *options, *command)), losses(run(folder, *command)))
+    expect(named_ranges(folder, "load"), 64 * 20)
+    expect(named_ranges(folder, "enumerate(DataLoader)#*"), (16 + 1) * 20)

@@ -140,6 +140,21 @@ def collectives():
     dist.destroy_process_group()
 
 
+def graphed_collectives():
+    join_ranks()
+    values = torch.ones(1000, device="cuda")
+    dist.all_reduce(values)
+    torch.cuda.synchronize()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        dist.all_reduce(values.sin_())
+    for _ in range(5):
+        graph.replay()
+    torch.cuda.synchronize()
+    del graph
+    dist.destroy_process_group()
+
+
 def one_rank_is_late():
     rank, _ = join_ranks()
     values = torch.ones(1000, device="cuda")

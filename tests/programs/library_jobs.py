@@ -83,6 +83,24 @@ def late_window():
     standin.synchronize()
 
 
+def graphed():
+    cuda, world = standin.cuda, join("world", 4)
+    stream, graph, runnable = c_void_p(), c_void_p(), c_void_p()
+    cuda.cuStreamCreate(byref(stream), 0)
+    standin.check(cuda.cuStreamBeginCapture_v2(stream, 0))
+    all_reduce(world, 10, stream)
+    nccl.ncclGroupStart()
+    all_reduce(world, 1, stream)
+    all_reduce(world, 3, stream)
+    nccl.ncclGroupEnd()
+    standin.check(cuda.cuStreamEndCapture(stream, byref(graph)))
+    standin.check(cuda.cuGraphInstantiateWithFlags(byref(runnable), graph, c_long(0)))
+    cuda.cudaProfilerStart()
+    for _ in range(5):
+        standin.check(cuda.cuGraphLaunch(runnable, stream))
+    standin.synchronize()
+
+
 def make_weights():
     framework.change_tensor(0x1000, 5000, CUDA)
 
