@@ -2,7 +2,7 @@
 // failing that, the one that the user's ptxas makes of its PTX.
 #pragma once
 
-#include "acompute/run/gpus.h"
+#include "report/compute/gpus.h"
 #include "report/compute/writer.h"
 
 typedef struct {

@@ -93,6 +93,8 @@ bool compute_report_has_metric(const ComputeReport *report, MetricId metric);
 const char *compute_report_unit(const ComputeReport *report, MetricId metric);
 
 void compute_report_rewind(ComputeReport *report);
+// Makes the next launch the first whose id is at least this.
+void compute_report_seek(ComputeReport *report, int64_t id);
 // NULL at the end. A launch and its listing are valid until the next call.
 const Launch *compute_report_next(ComputeReport *report);
 const Listing *compute_report_listing(ComputeReport *report, const Launch *launch);

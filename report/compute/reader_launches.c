@@ -117,9 +117,15 @@ static void load_values(ComputeReport *report, const Launch *launch)
     }
 }
 
-void compute_report_rewind(ComputeReport *report)
+void compute_report_seek(ComputeReport *report, int64_t id)
 {
     report->launch_rows = NULL;
+    report->first_launch = id;
+}
+
+void compute_report_rewind(ComputeReport *report)
+{
+    compute_report_seek(report, 0);
 }
 
 const Launch *compute_report_next(ComputeReport *report)
@@ -131,8 +137,9 @@ const Launch *compute_report_next(ComputeReport *report)
             "host, context, stream, grid_x, grid_y, grid_z, block_x, block_y, block_z, ordinal, "
             "devices.name, capability, backend, ranges, problem FROM launches "
             "LEFT JOIN processes ON processes.id = process "
-            "LEFT JOIN devices ON devices.id = device ORDER BY launches.id",
-            0);
+            "LEFT JOIN devices ON devices.id = device WHERE launches.id >= ?1 "
+            "ORDER BY launches.id",
+            report->first_launch);
     sqlite3_stmt *rows = report->launch_rows;
     if (!connection_next(report->connection, rows))
         return NULL;

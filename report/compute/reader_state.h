@@ -18,6 +18,7 @@ struct ComputeReport {
     GHashTable *kernels; // By row.
 
     sqlite3_stmt *launch_rows; // NULL before the first.
+    int64_t first_launch;
     Launch launch;
     Value *values;
     GArray *parts;

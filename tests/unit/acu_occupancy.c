@@ -1,6 +1,6 @@
 // Theoretical occupancy, beside the calculator in CUDA's toolkit.
 
-#include "acompute/run/occupancy.h"
+#include "report/compute/occupancy.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "acompute/run/filter.h"
-#include "acompute/run/gpus.h"
+#include "report/compute/gpus.h"
 
 typedef struct Exchange Exchange;
 

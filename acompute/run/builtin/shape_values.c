@@ -1,7 +1,7 @@
 #include "acompute/run/builtin/values.h"
 
-#include "acompute/run/occupancy.h"
 #include "binary/cubin.h"
+#include "report/compute/occupancy.h"
 
 #define MEGA INT64_C(1000000)
 

@@ -1,7 +1,7 @@
 // How many of a launch's blocks one multiprocessor holds at once, and what limits that.
 #pragma once
 
-#include "acompute/run/gpus.h"
+#include "report/compute/gpus.h"
 
 typedef struct {
     uint32_t threads;

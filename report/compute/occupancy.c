@@ -1,4 +1,4 @@
-#include "acompute/run/occupancy.h"
+#include "report/compute/occupancy.h"
 
 enum {
     WARP_SIZE = 32,

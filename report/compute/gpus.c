@@ -1,4 +1,4 @@
-#include "acompute/run/gpus.h"
+#include "report/compute/gpus.h"
 
 #include "common/table.h"
 
