@@ -25,6 +25,7 @@
     X(DeviceGetUtilizationRates)                                                                   \
     X(DeviceGetMemoryInfo_v2)                                                                      \
     X(DeviceGetCurrentClocksThrottleReasons)                                                       \
+    X(DeviceGetPcieThroughput)                                                                     \
     X(DeviceGetFieldValues)                                                                        \
     X(GpmQueryDeviceSupport)                                                                       \
     X(GpmSampleAlloc)                                                                              \

@@ -3,6 +3,7 @@
 
 #include "collect/metrics/sources.h"
 #include "common/install.h"
+#include "common/uuid.h"
 #include "hgpti/record.h"
 
 #include <cupti_pmsampling.h>
@@ -22,17 +23,18 @@ enum {
     MIN_BUFFER_BYTES = 4 << 20,
 };
 
-// They fit one pass. Each chip has one of the spellings, or lacks the metric.
+// Each is taken, in the first spelling that the chip has, if it fits one pass with those before it.
 static const struct {
     const char *name;
     const char *spellings[MAX_SPELLINGS];
 } activities[] = {
     {"sm_active", {"sm__cycles_active" PERCENT}},
-    {"sm_issue", {"sm__inst_executed_realtime" PERCENT}},
-    {"warp_occupancy", {"tpc__warps_active_realtime" PERCENT, "sm__warps_active_realtime" PERCENT}},
     {"tensor_active", {"sm__pipe_tensor_cycles_active_realtime" PERCENT}},
     {"dram_read", {"dramc__read_throughput" PERCENT, "dram__read_throughput" PERCENT}},
     {"dram_write", {"dramc__write_throughput" PERCENT, "dram__write_throughput" PERCENT}},
+    {"sm_issue", {"sm__inst_executed_realtime" PERCENT}},
+    {"warp_occupancy",
+     {"tpc__warps_active_shader_cs_realtime" PERCENT, "sm__warps_active_realtime" PERCENT}},
 };
 
 #define CUPTI_FUNCTIONS(X)                                                                         \
@@ -43,6 +45,7 @@ static const struct {
     X(ProfilerHostConfigAddMetrics)                                                                \
     X(ProfilerHostGetConfigImageSize)                                                              \
     X(ProfilerHostGetConfigImage)                                                                  \
+    X(ProfilerHostGetNumOfPasses)                                                                  \
     X(ProfilerHostEvaluateToGpuValues)                                                             \
     X(PmSamplingGetCounterAvailability)                                                            \
     X(PmSamplingEnable)                                                                            \
@@ -71,7 +74,12 @@ static void *driver;
 typedef struct {
     MetricSource source;
     const Hardware *gpu;
+    size_t device;
+    const char *chip;
+    uint8_t *available;
     CUpti_Profiler_Host_Object *host;
+    uint8_t *config;
+    size_t config_size;
     CUpti_PmSampling_Object *sampler;
     const char *names[G_N_ELEMENTS(activities)]; // Ours, of those that the chip has.
     const char *spellings[G_N_ELEMENTS(activities)];
@@ -152,69 +160,95 @@ bool gpu_counters_set_up(const GPtrArray *gpus, GError **error)
 }
 
 // CUPTI's number for the GPU.
-static bool find_device(const Hardware *gpu, size_t *index, GError **error)
+static bool find_device(GpuCounters *counters, GError **error)
 {
-    __typeof__(&cuDeviceGetByPCIBusId) find = dlsym(driver, "cuDeviceGetByPCIBusId");
-    CUdevice device;
-    if (!find || !gpu->bus || find(&device, gpu->bus) != CUDA_SUCCESS)
-        return fail(error, "CUDA does not see this GPU");
-    *index = device;
-    return true;
+    __typeof__(&cuDeviceGetUuid_v2) get_uuid = dlsym(driver, "cuDeviceGetUuid_v2");
+    CUuuid uuid;
+    for (CUdevice device = 0; get_uuid && get_uuid(&uuid, device) == CUDA_SUCCESS; device++) {
+        char text[UUID_TEXT_SIZE];
+        uuid_format((const uint8_t *)uuid.bytes, text);
+        counters->device = device;
+        if (g_str_equal(text, counters->gpu->name))
+            return true;
+    }
+    return fail(error, "CUDA does not see the whole GPU, as under MIG");
 }
 
-static bool open_host(GpuCounters *counters, size_t device, GError **error)
+static bool describe_chip(GpuCounters *counters, GError **error)
 {
-    __auto_type chip = PARAMETERS(Device_GetChipName, device);
-    __auto_type available = PARAMETERS(PmSampling_GetCounterAvailability, device);
+    __auto_type chip = PARAMETERS(Device_GetChipName, counters->device);
+    __auto_type available = PARAMETERS(PmSampling_GetCounterAvailability, counters->device);
     if (!CALL(DeviceGetChipName, &chip, error) ||
         !CALL(PmSamplingGetCounterAvailability, &available, error))
         return false;
-    g_autofree uint8_t *image = g_malloc0(available.counterAvailabilityImageSize);
-    available.pCounterAvailabilityImage = image;
+    counters->chip = chip.pChipName;
+    counters->available = g_malloc0(available.counterAvailabilityImageSize);
+    available.pCounterAvailabilityImage = counters->available;
+    return CALL(PmSamplingGetCounterAvailability, &available, error);
+}
+
+static void close_host(GpuCounters *counters)
+{
+    if (counters->host)
+        cupti.ProfilerHostDeinitialize(&PARAMETERS(Profiler_Host_Deinitialize, counters->host));
+    counters->host = NULL;
+    g_clear_pointer(&counters->config, g_free);
+}
+
+// It starts afresh each time: CUPTI gives each addition a pass of its own, and one that fails
+// spoils the rest.
+static bool configure(GpuCounters *counters, size_t count, GError **error)
+{
+    close_host(counters);
     __auto_type host = PARAMETERS(Profiler_Host_Initialize, CUPTI_PROFILER_TYPE_PM_SAMPLING,
-                                  chip.pChipName, image);
-    if (!CALL(PmSamplingGetCounterAvailability, &available, error) ||
-        !CALL(ProfilerHostInitialize, &host, error))
+                                  counters->chip, counters->available);
+    if (!CALL(ProfilerHostInitialize, &host, error))
         return false;
     counters->host = host.pHostObject;
-    return true;
+    __auto_type metrics =
+        PARAMETERS(Profiler_Host_ConfigAddMetrics, counters->host, counters->spellings, count);
+    __auto_type size = PARAMETERS(Profiler_Host_GetConfigImageSize, counters->host);
+    if (!CALL(ProfilerHostConfigAddMetrics, &metrics, error) ||
+        !CALL(ProfilerHostGetConfigImageSize, &size, error))
+        return false;
+    counters->config_size = size.configImageSize;
+    counters->config = g_malloc0(size.configImageSize);
+    __auto_type image = PARAMETERS(Profiler_Host_GetConfigImage, counters->host,
+                                   counters->config_size, counters->config);
+    __auto_type passes =
+        PARAMETERS(Profiler_Host_GetNumOfPasses, counters->config_size, counters->config);
+    return CALL(ProfilerHostGetConfigImage, &image, error) &&
+           CALL(ProfilerHostGetNumOfPasses, &passes, error) &&
+           (passes.numOfPasses == 1 || fail(error, "the counters do not fit one pass"));
 }
 
 static bool choose_metrics(GpuCounters *counters, GError **error)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(activities); i++) {
         for (int j = 0; j < MAX_SPELLINGS && activities[i].spellings[j]; j++) {
-            const char *spelling = activities[i].spellings[j];
-            if (!CALL(ProfilerHostConfigAddMetrics,
-                      &PARAMETERS(Profiler_Host_ConfigAddMetrics, counters->host, &spelling, 1),
-                      NULL))
-                continue;
-            counters->names[counters->count] = activities[i].name;
-            counters->spellings[counters->count++] = spelling;
-            break;
+            counters->spellings[counters->count] = activities[i].spellings[j];
+            if (configure(counters, counters->count + 1, NULL)) {
+                counters->names[counters->count++] = activities[i].name;
+                break;
+            }
         }
     }
-    return counters->count || fail(error, "CUPTI knows none of the counters on this GPU");
+    return counters->count
+               ? configure(counters, counters->count, error)
+               : fail(error, "CUPTI can sample no counters of the chip %s", counters->chip);
 }
 
-static bool open_sampler(GpuCounters *counters, size_t device, GError **error)
+static bool open_sampler(GpuCounters *counters, GError **error)
 {
-    __auto_type size = PARAMETERS(Profiler_Host_GetConfigImageSize, counters->host);
-    if (!CALL(ProfilerHostGetConfigImageSize, &size, error))
-        return false;
-    g_autofree uint8_t *image = g_malloc0(size.configImageSize);
-    __auto_type enable = PARAMETERS(PmSampling_Enable, device);
-    if (!CALL(
-            ProfilerHostGetConfigImage,
-            &PARAMETERS(Profiler_Host_GetConfigImage, counters->host, size.configImageSize, image),
-            error) ||
-        !CALL(PmSamplingEnable, &enable, error))
+    __auto_type enable = PARAMETERS(PmSampling_Enable, counters->device);
+    if (!CALL(PmSamplingEnable, &enable, error))
         return false;
     counters->sampler = enable.pPmSamplingObject;
     size_t buffer = BUFFER_MS * MILLISECOND_NS / counters->period * SAMPLE_BYTES;
-    __auto_type config = PARAMETERS(PmSampling_SetConfig, counters->sampler, size.configImageSize,
-                                    image, MAX(buffer, MIN_BUFFER_BYTES), counters->period,
-                                    CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_TIME_INTERVAL);
+    __auto_type config =
+        PARAMETERS(PmSampling_SetConfig, counters->sampler, counters->config_size, counters->config,
+                   MAX(buffer, MIN_BUFFER_BYTES), counters->period,
+                   CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_TIME_INTERVAL);
     __auto_type data = PARAMETERS(PmSampling_GetCounterDataSize, counters->sampler,
                                   counters->spellings, counters->count, SAMPLES_PER_DECODE);
     if (!CALL(PmSamplingSetConfig, &config, error) ||
@@ -303,8 +337,8 @@ static void free_counters(MetricSource *source)
     GpuCounters *counters = (GpuCounters *)source;
     if (counters->sampler)
         cupti.PmSamplingDisable(&PARAMETERS(PmSampling_Disable, counters->sampler));
-    if (counters->host)
-        cupti.ProfilerHostDeinitialize(&PARAMETERS(Profiler_Host_Deinitialize, counters->host));
+    close_host(counters);
+    g_free(counters->available);
     g_free(counters->data);
     g_free(counters);
 }
@@ -314,9 +348,8 @@ MetricSource *gpu_counters_new(const Hardware *gpu, uint64_t period_ns, GError *
     GpuCounters *counters = g_new(GpuCounters, 1);
     *counters =
         (GpuCounters){{read_counters, turn_counters, free_counters}, gpu, .period = period_ns};
-    size_t device = 0;
-    if (find_device(gpu, &device, error) && open_host(counters, device, error) &&
-        choose_metrics(counters, error) && open_sampler(counters, device, error))
+    if (find_device(counters, error) && describe_chip(counters, error) &&
+        choose_metrics(counters, error) && open_sampler(counters, error))
         return &counters->source;
     free_counters(&counters->source);
     return NULL;

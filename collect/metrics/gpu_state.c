@@ -3,6 +3,8 @@
 #include "collect/metrics/sources.h"
 #include "collect/nvml.h"
 
+#include <math.h>
+
 #define ALL_LINKS UINT_MAX
 #define MILLI 1e-3
 
@@ -106,27 +108,31 @@ static void read_use(const GpuState *state, Meter *meter)
         meter_level(meter, "memory_used", "B", (double)memory.used);
 }
 
-static void read_counter(const GpuState *state, Meter *meter, const char *name, unsigned id,
-                         unsigned scope, double scale)
+// The counts of PCIe bytes wrap in less than 0.1 s. This call watches the bus for 20 ms.
+static void read_pcie(const GpuState *state, Meter *meter, const char *name,
+                      nvmlPcieUtilCounter_t direction)
 {
-    uint64_t total;
-    meter_select(meter, "gpu", state->gpu->name);
-    if (read_field(state, id, scope, &total))
-        meter_rate(meter, name, "B/s", total, scale);
+    unsigned kibibytes;
+    if (state->nvml->DeviceGetPcieThroughput(state->device, direction, &kibibytes) == NVML_SUCCESS)
+        meter_level(meter, name, "B/s", (double)kibibytes * KIBIBYTE);
 }
 
-static void read_links(const GpuState *state, Meter *meter)
+static void read_nvlinks(const GpuState *state, Meter *meter, const char *name, unsigned id)
 {
-    if (!state->monitor.sample1) {
-        read_counter(state, meter, "pcie_rx", NVML_FI_DEV_PCIE_COUNT_RX_BYTES, 0, 1);
-        read_counter(state, meter, "pcie_tx", NVML_FI_DEV_PCIE_COUNT_TX_BYTES, 0, 1);
+    uint64_t kibibytes;
+    meter_select(meter, "gpu", state->gpu->name);
+    if (topology_nvlink_count(state->gpu) && read_field(state, id, ALL_LINKS, &kibibytes))
+        meter_rate(meter, name, "B/s", kibibytes, KIBIBYTE);
+}
+
+// The GPU counts in steps of 100 ms. Within one, most metrics read 0, and DRAM's is not a number.
+static bool has_news(const nvmlGpmMetricsGet_t *monitor)
+{
+    for (unsigned i = 0; i < monitor->numMetrics; i++) {
+        if (isnan(monitor->metrics[i].value))
+            return false;
     }
-    if (topology_nvlink_count(state->gpu)) {
-        read_counter(state, meter, "nvlink_rx", NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_RX, ALL_LINKS,
-                     KIBIBYTE);
-        read_counter(state, meter, "nvlink_tx", NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_TX, ALL_LINKS,
-                     KIBIBYTE);
-    }
+    return true;
 }
 
 static void read_monitors(GpuState *state, Meter *meter)
@@ -135,7 +141,8 @@ static void read_monitors(GpuState *state, Meter *meter)
     meter_select(meter, "gpu", state->gpu->name);
     if (state->nvml->GpmSampleGet(state->device, monitor->sample2) != NVML_SUCCESS)
         return;
-    if (state->has_earlier_sample && state->nvml->GpmMetricsGet(monitor) != NVML_SUCCESS)
+    if (state->has_earlier_sample &&
+        (state->nvml->GpmMetricsGet(monitor) != NVML_SUCCESS || !has_news(monitor)))
         return;
     for (size_t i = 0; i < G_N_ELEMENTS(monitors); i++) {
         const nvmlGpmMetric_t *metric = &monitor->metrics[i];
@@ -165,9 +172,14 @@ static void read_state(MetricSource *source, Meter *meter)
     }
     read_power(state, meter);
     read_use(state, meter);
-    read_links(state, meter);
-    if (state->monitor.sample1)
+    read_nvlinks(state, meter, "nvlink_rx", NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_RX);
+    read_nvlinks(state, meter, "nvlink_tx", NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_TX);
+    if (state->monitor.sample1) {
         read_monitors(state, meter);
+    } else {
+        read_pcie(state, meter, "pcie_rx", NVML_PCIE_UTIL_RX_BYTES);
+        read_pcie(state, meter, "pcie_tx", NVML_PCIE_UTIL_TX_BYTES);
+    }
 }
 
 static void turn_state(MetricSource *source, Meter *meter, bool is_on)

@@ -17,6 +17,7 @@ enum {
     STOP_POLLS = 500,
     MAX_NAME_SHOWN = 120,
     MAPS_FIELDS = 6,
+    FRAME_SEARCH_BYTES = 16 * 1024,
 };
 
 typedef struct {
@@ -136,6 +137,30 @@ static bool unwind_copy(Inspection *inspection)
     return !g_str_has_suffix(stack.text, STACK_FRAME_END "." STACK_FRAME_END);
 }
 
+static bool is_at_depth_limit(const char *text)
+{
+    int frames = 0;
+    for (; *text; text++)
+        frames += *text == *STACK_FRAME_END;
+    return frames > MAX_FRAMES;
+}
+
+// Code with frame pointers, as all of Ubuntu 24.04 is, cannot be unwound without the one that the
+// kernel does not show. So each place near the top is tried for it, until the stack is whole.
+static void unwind_by_search(Inspection *inspection)
+{
+    StackCopy *copy = &inspection->copy;
+    uint64_t top = copy->registers[REGISTER_RSP];
+    for (size_t offset = 0; offset + sizeof top <= MIN(copy->size, FRAME_SEARCH_BYTES);
+         offset += sizeof top) {
+        copy->registers[REGISTER_RBP] = top + offset;
+        if (unwind_copy(inspection) || is_at_depth_limit(inspection->text))
+            return;
+    }
+    copy->registers[REGISTER_RBP] = UINT64_MAX;
+    unwind_copy(inspection);
+}
+
 static char *name_frames(const char *text, CodeNames *names)
 {
     g_auto(GStrv) frames = g_strsplit(text, STACK_FRAME_END, -1);
@@ -157,10 +182,13 @@ static char *describe_thread(Inspection *inspection, CodeNames *names)
 {
     long call = -1;
     bool sleeps = copy_sleeper(inspection, &call);
-    bool needs_stop = !sleeps || (!unwind_copy(inspection) && resumes_unseen(call));
-    if (needs_stop && copy_stopped(inspection))
+    if (sleeps && unwind_copy(inspection))
+        return name_frames(inspection->text, names);
+    if ((!sleeps || resumes_unseen(call)) && copy_stopped(inspection))
         unwind_copy(inspection);
-    else if (!sleeps)
+    else if (sleeps)
+        unwind_by_search(inspection);
+    else
         return g_strdup_printf("not known (ptrace: %s)", g_strerror(inspection->failure));
     return name_frames(inspection->text, names);
 }

@@ -1,23 +1,12 @@
 // Records that describe things and have no time: devices, streams, names, graph nodes.
 
+#include "common/uuid.h"
 #include "report/write/state.h"
-
-enum {
-    UUID_TEXT_SIZE = 37
-};
-
-static void format_uuid(const uint8_t uuid[16], char text[UUID_TEXT_SIZE])
-{
-    for (int i = 0; i < 16; i++) {
-        bool starts_group = i == 4 || i == 6 || i == 8 || i == 10;
-        text += g_snprintf(text, sizeof "-00", starts_group ? "-%02x" : "%02x", uuid[i]);
-    }
-}
 
 static int64_t gpu_id(Database *db, const uint8_t uuid[16])
 {
     char text[UUID_TEXT_SIZE];
-    format_uuid(uuid, text);
+    uuid_format(uuid, text);
     db_run(db, "INSERT OR IGNORE INTO asight_gpus (id, uuid) SELECT count(*), ? FROM asight_gpus",
            DB_TEXT(text));
     return db_run(db, "SELECT id FROM asight_gpus WHERE uuid = ?", DB_TEXT(text));

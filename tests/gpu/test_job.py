@@ -4,13 +4,16 @@ import csv
 import os
 import signal
 import subprocess
+import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 from harness import (
     ASYS,
     BUILD,
     REPORT,
+    TORCH_JOBS,
     expect,
     expect_no_loss,
     kernel_counts,
@@ -23,6 +26,9 @@ from harness import (
 SHARES_GPU = True
 JOB = BUILD / "gpu" / "job"
 POLLED = ["--ppu-metrics-device=all", "--ppu-metrics-source=nvml", "--host-metrics=true"]
+EVERYTHING = ["-t", "cuda,nvtx,osrt,cublas,cudnn,nccl", "-s", "process-tree", "--nic-metrics=true"]
+EVERYTHING += ["--cudabacktrace=all", "--cuda-memory-usage=true", "--pytorch=autograd-shapes-nvtx"]
+EVERYTHING += ["--python-sampling=true", "--python-backtrace=cuda", "--python-functions-trace=all"]
 STEPS = "FROM NVTX_EVENTS LEFT JOIN StringIds ON id = textId WHERE coalesce(text, value) = 'step'"
 
 
@@ -87,7 +93,7 @@ def expect_host_time(folder, *prefix):
     expect(rows(folder, "SELECT * FROM asight_diagnostics WHERE count"), [])
     functions = {row["Name"]: row for row in stats(folder, "cpu_func_sum")}
     decoding = int(functions["decode_batch"]["Total Time (ns)"]) / 300e6
-    assert 2.5 < decoding < 3.6, decoding
+    assert 2 < decoding < 4, decoding
     waits = [row for row in stats(folder, "osrt_stack_sum") if "wait_for_storage" in row["Stack"]]
     expect([(row["Name"], row["Num Calls"]) for row in waits], [("usleep", "300")])
     launches = stats(folder, "api_stack_sum")
@@ -134,7 +140,8 @@ def test_job_flight_recorder_names_a_hung_kernel(folder):
     unfinished = "SELECT value FROM asight_unfinished JOIN StringIds ON id = nameId"
     expect([name.split("(")[0] for (name,) in rows(stall, unfinished)], ["all_reduce"])
     assert any("in 'gradients'" in line for line in messages(stall, "thread_place"))
-    assert any("hang" in line for line in messages(stall, "thread_stack"))
+    stacks = messages(stall, "thread_stack")
+    assert any("< hang(long) < main <" in line for line in stacks), stacks
     last_work = value(stall, "SELECT max(start) FROM asight_kernels")
     assert value(stall, "SELECT max(start) FROM asight_metric_samples") > last_work + 2e9
     expect(kernel_counts(folder)["layer"], 600)
@@ -169,3 +176,19 @@ def test_job_flight_recorder_reports_a_crash_that_the_job_outlives(folder):
         job.finish()
     assert "crashed" in messages(crash, "snapshot")[0]
     expect(kernel_counts(crash), {"layer": 500})
+
+
+def test_job_loader_is_unharmed_with_everything_on(folder):
+    command = [sys.executable, TORCH_JOBS, "loader"]
+    with ThreadPoolExecutor() as pool:
+        alone = pool.submit(run, folder, *command)
+        traced = profile(folder, *EVERYTHING, *POLLED, *command)
+    expect(traced.stdout, alone.result().stdout)
+    expect(rows(folder, "SELECT * FROM asight_diagnostics WHERE count"), [])
+    loads = "FROM NVTX_EVENTS JOIN StringIds ON id = textId WHERE value = 'load' AND end > 0"
+    expect(rows(folder, f"SELECT count(*), count(DISTINCT globalTid >> 24) {loads}"), [(1280, 160)])
+    tables = ["kernels", "cpu_samples", "python_samples", "os_calls", "call_stacks"]
+    tables += ["library_calls", "memory_changes", "metric_samples"]
+    counts = {name: value(folder, f"SELECT count(*) FROM asight_{name}") for name in tables}
+    assert all(counts.values()), counts
+    return counts

@@ -22,12 +22,17 @@ static void find_visible_gpus(void)
     char *list = getenv("CUDA_VISIBLE_DEVICES");
     while (visible_count < MAX_GPUS) {
         char *end = NULL;
-        long gpu = list ? strtol(list, &end, 10) : visible_count;
+        bool is_uuid = list && strncmp(list, "GPU-a", 5) == 0;
+        long gpu = is_uuid ? strtol(list + 5, &end, 16) >> 24
+                   : list  ? strtol(list, &end, 10)
+                           : visible_count;
         if (gpu < 0 || gpu >= installed || (list && end == list))
             return;
         visible_gpus[visible_count++] = (int)gpu;
-        if (list)
-            list = end + (*end == ',');
+        if (list) {
+            list = strchrnul(end, ',');
+            list += *list == ',';
+        }
     }
 }
 
