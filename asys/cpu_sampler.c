@@ -25,13 +25,24 @@ static bool are_timers_safe(void)
     return uname(&system) == 0 && strverscmp(system.release, FIRST_KERNEL_FOR_TIMERS) >= 0;
 }
 
+// The coarse clock moves at each tick of the kernel.
+static int ticks_per_second(void)
+{
+    struct timespec tick;
+    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+    return (int)((SECOND_NS + tick.tv_nsec / 2) / tick.tv_nsec);
+}
+
 static char *explain_fallback(const PerfRequest *request, const char *reason)
 {
+    g_autofree char *by_timer = g_strdup_printf(
+        "there are no context switches, and CPU samples come from a timer: at most %d a second for "
+        "each thread, the kernel's tick, each weighted by the CPU time that it stands for",
+        ticks_per_second());
     const char *outcome = !request->period     ? "there are no context switches"
                           : !are_timers_safe() ? "there are no CPU samples: a timer can stand in "
                                                  "only from Linux " FIRST_KERNEL_FOR_TIMERS
-                                               : "CPU samples come from a timer: at most one for "
-                                                 "each tick of the kernel, and no context switches";
+                                               : by_timer;
     return g_strdup_printf("Perf events are not available (%s), so %s.", reason, outcome);
 }
 

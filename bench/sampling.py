@@ -33,6 +33,7 @@ class Run:
     program_seconds: float
     tool_seconds: float
     samples: dict[str, int]
+    sampled_seconds: float = 0
 
 
 def output_of(command: Command) -> str:
@@ -44,9 +45,9 @@ def children_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def asys_samples(build: Path, report: Path) -> dict[str, int]:
+def asys_functions(build: Path, report: Path) -> list[dict[str, str]]:
     table = output_of([build / "bin/asys", "stats", "-r", "cpu_func_sum", "-f", "csv", report])
-    return {row["Name"]: int(row["Total Samples"]) for row in csv.DictReader(table.splitlines())}
+    return list(csv.DictReader(table.splitlines()))
 
 
 def perf_samples(data: Path) -> dict[str, int]:
@@ -70,8 +71,12 @@ def measure(build: Path, folder: Path, tool: str) -> Run:
     tool_seconds = children_seconds() - before - seconds
     if tool == "none":
         return Run(seconds, tool_seconds, {})
-    samples = perf_samples(data) if tool == "perf" else asys_samples(build, report)
-    return Run(seconds, tool_seconds, samples)
+    if tool == "perf":
+        return Run(seconds, tool_seconds, perf_samples(data))
+    functions = asys_functions(build, report)
+    samples = {row["Name"]: int(row["Total Samples"]) for row in functions}
+    weight = sum(int(row["Total Time (ns)"]) for row in functions if row["Name"] == "work")
+    return Run(seconds, tool_seconds, samples, weight / 1e9)
 
 
 def slowdown(runs: list[Run], alone: list[Run]) -> float:
@@ -119,7 +124,12 @@ def run(build: Path) -> list[Result]:
             continue
         cost, share = describe_cost(runs[tool], alone), f"{split(runs[tool]):.1f}%"
         target, is_cheap = "under 2%", slowdown(runs[tool], alone) < 0.02
-        # The timer's rate is the kernel's tick, whatever is asked for.
+        # The timer's rate is the kernel's tick, whatever is asked for, so its weights are judged.
+        if tool == "timer":
+            weighed = sum(each.sampled_seconds for each in runs[tool])
+            weighed /= sum(each.program_seconds for each in runs[tool])
+            cost += f"; they stand for {weighed:.1%} of its CPU time"
+            target, is_cheap = f"{target}; 95% of the time", is_cheap and weighed >= 0.95
         if tool == "asys":
             target, is_cheap = f"{target}; 95%", is_cheap and sample_share(runs[tool]) >= 0.95
         if tool == "asys" and peer:

@@ -120,7 +120,8 @@ def large_model(build: Path, folder: Path) -> Iterator[Result]:
         tools["nsys"] = [nsys, "profile", "-o", "report", *HOST_SIDE, "--sampling-frequency=1000"]
         tools["nsys"] += ["--gpu-metrics-devices=all", "--gpu-metrics-frequency=1000"]
     untraced = Trainer(folder / "untraced", [], "large")
-    traced, bases = {}, []
+    traced: dict[str, float] = {}
+    bases: list[float] = []
     for name, tool in tools.items():
         trainer = Trainer(folder / name, tool, "large")
         interleave([trainer] if bases else [trainer, untraced], rounds=1, steps=LARGE_STEPS)

@@ -61,7 +61,7 @@ totals() {
 
 # Puts "ID NAME MEAN LEAST MOST" for each metric in $output.
 summarise() {
-    attempt asys stats -q -r metric_sum -f csv "$@" "$REPORT"
+    attempt asys stats -q -r metric_sum -f csv "$REPORT"
     output=$(awk -F, 'NR > 1 { print $2, $3, $4, $5, $6 }' <<<"$output")
     mapfile -t lines <<<"$output"
 }
@@ -245,9 +245,7 @@ assert_zoom_is_whole() {
 
 @test "a session has metrics from each start to its stop, and a flight recorder forgets them" {
     with_gpus 1
-    setsid asys launch --keep-last 0.4 --ppu-metrics-device all job push all await finished pop >out 2>err 3>&- &
-    ASYS_PID=$!
-    eventually grep -qs launched err
+    start_launch --keep-last 0.4 --ppu-metrics-device all job push all await finished pop
     for seconds in 1.2 0.1; do
         attempt asys start -f true -o r
         sleep $seconds

@@ -49,6 +49,12 @@ start_profile() {
     ASYS_PID=$!
 }
 
+start_launch() {
+    setsid env --default-signal asys launch "$@" >out 2>err 3>&- &
+    ASYS_PID=$!
+    eventually grep -qs launched err
+}
+
 # finish_profile [STATUS]: waits for asys, then sets $output and $stderr.
 finish_profile() {
     local ended=0

@@ -53,7 +53,7 @@ check_both() {
 
 @test "where perf events are forbidden a timer samples, and asys says so" {
     profile_by_timer host split 300
-    assert_diagnosed "Perf events are not available \(this container.*timer"
+    assert_diagnosed "Perf events are not available \(this container.*timer.*at most [0-9]+ a second"
     assert_sql "SELECT sum(duration) BETWEEN 150e6 AND 450e6 FROM asight_cpu_samples" 1
     fold
     assert_weight '^host;_start;.*;main;split;seventy ' 8
@@ -64,12 +64,13 @@ check_both() {
 @test "blocking calls are never interrupted, and the program's signals stay its own" {
     check() {
         assert_weight ';main;block' 1
+        assert_weight ';main;transfer' 1
         assert_weight ';signals;with_handlers;spin' 1
         assert_weight ';signals;with_small_signal_stack;spin' 1
         assert_weight ';signals;with_all_blocked;spin' 1
         assert_weight ';main;signals;.*;spin_in_handler;spin' 1
     }
-    check_both check -t osrt --sample-period 200us host block 60 signals
+    check_both check -t osrt --sample-period 200us host block 60 transfer 40 signals
 }
 
 @test "forks, execs and threads that come and go are sampled, each under its own id" {
@@ -94,6 +95,13 @@ check_both() {
     rm ./*.so
     fold
     check
+}
+
+@test "a thread can be in the loader at any sample, while others spawn programs and exit" {
+    check() {
+        assert_weight ';load_for_ever;.*dl(open|close)' 1
+    }
+    check_both check -t osrt --sample-period 200us host keep-loading "$PROGRAMS/libraries/plugin.so" spawn 10 nap 100
 }
 
 @test "wrong unwind tables, fibers and C++ exceptions do no harm" {

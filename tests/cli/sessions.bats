@@ -3,12 +3,6 @@
 
 load profiling
 
-start_launch() {
-    setsid env --default-signal asys launch "$@" >out 2>err 3>&- &
-    ASYS_PID=$!
-    eventually grep -qs launched err
-}
-
 # Lets the job run its stage of that name, and waits until it has.
 stage() {
     touch "go-$1"

@@ -101,7 +101,9 @@ def test_metrics_from_counters_come_in_each_recording_of_a_session(folder):
 
 
 def test_metrics_name_the_rival_for_the_counters(folder):
-    with session(folder, "profile", "-o", "a", "--ppu-metrics-device=all", JOB, "on-command") as job:
+    with session(
+        folder, "profile", "-o", "a", "--ppu-metrics-device=all", JOB, "on-command"
+    ) as job:
         job.run_steps(20)
         profile(folder, "--ppu-metrics-device=all", JOB, "train", 60)
         job.finish()

@@ -14,6 +14,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,6 +22,7 @@
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -43,6 +45,7 @@ enum {
     PAGE_BYTES = 4096,
     SPARE_SIGNAL_STACK_BYTES = 4096,
     SMALL_STACK_BYTES = 64 * 1024,
+    TRANSFER_BYTES = 4 * 1024 * 1024,
 };
 
 static char **next_word;
@@ -141,6 +144,28 @@ static void block(void)
         CHECK(select(0, NULL, NULL, NULL, &(struct timeval){0, 1}) == 0);
         CHECK(epoll_wait(poller, &(struct epoll_event){0}, 1, 0) == 0);
     }
+}
+
+static char transferred[TRANSFER_BYTES];
+
+static void *receive_all(void *socket)
+{
+    ssize_t size;
+    while ((size = recv(*(int *)socket, transferred, sizeof transferred, MSG_WAITALL)))
+        CHECK(size == sizeof transferred);
+    return NULL;
+}
+
+// A signal would cut these short, though it may restart calls. They use the CPU in the kernel.
+static FRAME void transfer(void)
+{
+    int ends[2];
+    pthread_t thread;
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    CHECK(pthread_create(&thread, NULL, receive_all, &ends[1]) == 0);
+    for (long end = cpu_ms() + number(); cpu_ms() < end;)
+        CHECK(write(ends[0], transferred, sizeof transferred) == sizeof transferred);
+    CHECK(close(ends[0]) == 0 && pthread_join(thread, NULL) == 0);
 }
 
 static volatile sig_atomic_t own_ticks;
@@ -246,6 +271,17 @@ static void fork_bare_child(void)
     fork_with(_Fork);
 }
 
+// The children share this process's memory until they exec.
+static void spawn_children(void)
+{
+    for (long count = number(); count > 0; count--) {
+        pid_t child;
+        CHECK(posix_spawnp(&child, "true", NULL, NULL, (char *[]){"true", NULL}, environ) == 0);
+        compute(20L * ROUND);
+        await_child(child);
+    }
+}
+
 static void exec_rest(void)
 {
     next_word[-1] = program_invocation_name;
@@ -262,6 +298,24 @@ static FRAME void load(void)
     for (long end = cpu_ms() + number(); cpu_ms() < end;)
         work(10L * ROUND);
     CHECK(dlclose(library) == 0);
+}
+
+static FRAME void *load_for_ever(void *path)
+{
+    for (;;) {
+        void *library = dlopen(path, RTLD_NOW);
+        CHECK(library);
+        ((void (*)(long))dlsym(library, "plugin_one"))(ROUND);
+        CHECK(dlclose(library) == 0);
+    }
+    return NULL;
+}
+
+// Samples find this thread inside the loader, and the process exits under it.
+static void keep_loading(void)
+{
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, load_for_ever, (void *)text()) == 0);
 }
 
 static FRAME void *in_thread(void *ms)
@@ -408,6 +462,9 @@ static const struct {
     {"deep", deep},                 // FRAMES MS
     {"nap", nap},                   // MS
     {"block", block},               // MS
+    {"transfer", transfer},         // MS
+    {"spawn", spawn_children},      // COUNT
+    {"keep-loading", keep_loading}, // LIBRARY
     {"fork", fork_child},           // MS
     {"bare-fork", fork_bare_child}, // MS
     {"load", load},                 // LIBRARY FUNCTION MS
