@@ -44,6 +44,7 @@ static void add_record(void *context, const Record *record, RecordText *name, Re
 {
     Intake *intake = context;
     intake->changes++;
+    intake->has_metrics |= record->header.kind == HGPTI_ACTIVITY_KIND_METRIC;
     if (intake->watchdog)
         watchdog_see_record(intake->watchdog, intake->current_process, record, name->text);
     if (record->header.kind == HGPTI_ACTIVITY_KIND_DIAGNOSTIC &&

@@ -16,6 +16,7 @@ typedef struct {
     ReportProcess *current_process;
     uint64_t changes; // Grows whenever the report does.
     unsigned process_count;
+    bool has_metrics;
     uint32_t closed_windows;
     GPtrArray *ranges_seen; // While waiting for a range to trigger on.
     char *failure;          // Why the live report takes no more records.

@@ -83,21 +83,36 @@ static bool add_sources(MetricSampler *sampler, const MetricOptions *options,
     return true;
 }
 
+typedef struct {
+    MetricSampler *sampler;
+    const MetricOptions *options;
+    const DriverProbe *probe;
+    GError **error;
+} SetUp;
+
+static void *set_up(void *data)
+{
+    const SetUp *task = data;
+    // NVIDIA's libraries start threads, which must not take the signals meant for the program.
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, NULL);
+    if (add_sources(task->sampler, task->options, task->probe, task->error))
+        return task->sampler;
+    metric_sampler_finish(task->sampler);
+    return NULL;
+}
+
 MetricSampler *metric_sampler_new(const MetricOptions *options, const DriverProbe *probe,
                                   GError **error)
 {
     MetricSampler *sampler = g_new(MetricSampler, 1);
     *sampler =
         (MetricSampler){topology_new(), g_ptr_array_new(), g_ptr_array_new_with_free_func(g_free)};
-    // NVIDIA's libraries start threads, which must not take the signals meant for the program.
-    sigset_t all, previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    bool is_ready = add_sources(sampler, options, probe, error);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    if (!is_ready)
-        g_clear_pointer(&sampler, metric_sampler_finish);
-    return sampler;
+    if (!options->gpus && !options->nics && !options->host)
+        return sampler;
+    // This thread keeps its signals meanwhile, so Ctrl-C works if the driver hangs.
+    return g_thread_join(g_thread_new("set-up", set_up, &(SetUp){sampler, options, probe, error}));
 }
 
 void metric_sampler_describe(const MetricSampler *sampler, ReportWriter *writer)

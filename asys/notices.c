@@ -85,24 +85,25 @@ static void count_diagnostic(void *context, const char *kind, int64_t count, con
     ++*(unsigned *)context;
 }
 
+// The rest of a sentence that starts "Nothing was recorded".
 static const char *explain_emptiness(const Intake *intake, uint64_t state)
 {
     unsigned diagnostics = 0;
     writer_visit_diagnostics(intake->writer, count_diagnostic, &diagnostics);
     if (intake->process_count == 0 && *intake->folder->control->settings.process_names)
-        return "Nothing was recorded, because no process that loaded Asight had a name in "
+        return ", because no process that loaded Asight had a name in "
                "--process-name-include. Names are as `ps -o comm` shows them.";
     if (intake->process_count == 0)
         return diagnostics ? NULL
-                           : "The program never loaded Asight, so nothing was recorded. A static "
+                           : ", because the program never loaded Asight. A static "
                              "or set-uid program cannot be traced.";
     if (!(state & STATE_ARMED))
-        return "Nothing was recorded, because the program ended before --delay had passed.";
+        return ", because the program ended before --delay had passed.";
     if (state_window(state) == 0)
-        return "Nothing was recorded, because the program never called cudaProfilerStart.";
+        return ", because the program never called cudaProfilerStart.";
     if (diagnostics || !(intake->folder->control->settings.kinds & ~KIND_BIT(DIAGNOSTIC)))
         return NULL;
-    return "Nothing was recorded: no traced process made a CUDA, NVTX or HGTX call. If it does "
+    return ": no traced process made a CUDA, NVTX or HGTX call. If it does "
            "make them, it never loaded Asight, as when a wrapper (sudo, env -i, a container) has "
            "cleared the environment; run asys inside the wrapper.";
 }
@@ -117,7 +118,9 @@ void notices_explain_ending(const Intake *intake, const char *leftovers)
             (state & STATE_ARMED) && state_window(state) == 0)
             explain_missed_range(intake, &control->settings);
         else if (reason)
-            writer_add_diagnostic(intake->writer, "empty", 0, "%s", reason);
+            writer_add_diagnostic(intake->writer, "empty", 0, "%s recorded%s",
+                                  intake->has_metrics ? "Only metrics were" : "Nothing was",
+                                  reason);
     }
     if (writer_event_count(intake->writer) && !intake->process_count)
         writer_add_diagnostic(intake->writer, "not_loaded", 0,

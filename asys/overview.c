@@ -321,7 +321,7 @@ static bool print_overview(Report *report, const Selection *selection, const Hea
     print_memory(out, overview);
     print_calls(out, &overview->calls);
     host_lines_print(out, &host);
-    metric_lines_print(out, overview->query);
+    metric_lines_print(out, overview);
     print_problems(out, overview, health);
     return report_check(report, error);
 }

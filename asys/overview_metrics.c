@@ -93,12 +93,22 @@ static void print_device(FILE *out, const MetricSummary *metric, const char *tex
                                             : g_strdup(*metric->device ? metric->device : "host");
     g_autofree char *line = g_strdup_printf("%s%s%s: %s", device, names_host ? " on " : "",
                                             names_host ? metric->host : "", text);
-    print_paragraph(out, "Metrics", line);
+    print_paragraph(out, "", line);
 }
 
-void metric_lines_print(FILE *out, Query *query)
+// Starting up can take longer than the work, and would drown it.
+static Span choose_time(const Steps *steps)
 {
-    g_autoptr(GArray) array = metric_summaries_read(query);
+    Span time = NO_TIME;
+    for (size_t i = 0; steps && i < steps->steady->len; i++)
+        span_extend(&time, g_array_index(steps->steady, Step, i).span);
+    return time.start < time.end ? time : ALL_TIME;
+}
+
+void metric_lines_print(FILE *out, const Overview *overview)
+{
+    Span time = choose_time(overview->steps);
+    g_autoptr(GArray) array = metric_summaries_within(overview->query, time);
     const MetricSummary *metrics = (MetricSummary *)array->data;
     g_autoptr(GHashTable) lines = g_hash_table_new(NULL, NULL); // Counted by scope.
     size_t left_out = 0;
@@ -111,7 +121,8 @@ void metric_lines_print(FILE *out, Query *query)
         if (!text->len)
             continue;
         if (!g_hash_table_size(lines))
-            fputc('\n', out);
+            fprintf(out, "\nMetrics  means over %s\n",
+                    span_contains(time, ALL_TIME) ? "the recording" : "the steps");
         size_t earlier = GPOINTER_TO_SIZE(g_hash_table_lookup(lines, metric->scope));
         g_hash_table_insert(lines, (char *)metric->scope, GSIZE_TO_POINTER(earlier + 1));
         if (earlier < MAX_LINES_OF_A_SCOPE)
@@ -120,5 +131,5 @@ void metric_lines_print(FILE *out, Query *query)
             left_out++;
     }
     if (left_out)
-        print_line(out, "Metrics  %zu more devices are in `asys stats -r metric_sum`", left_out);
+        print_line(out, "         %zu more devices are in `asys stats -r metric_sum`", left_out);
 }

@@ -269,6 +269,8 @@ static bool prepare_and_start(Run *run, TraceSettings *settings, GError **error)
     if (!backend_choose(&backend, probe, error))
         return false;
     settings->expects_gpu = backend == BACKEND_GPU;
+    if (options->metrics.gpus && !probe->gpu_count)
+        backend_probe(probe, NULL);
     run->metric_sampler = metric_sampler_new(&options->metrics, probe, error);
     if (!run->metric_sampler)
         return false;

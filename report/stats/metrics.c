@@ -169,6 +169,13 @@ GArray *metric_summaries_read(Query *query)
     return metrics;
 }
 
+GArray *metric_summaries_within(const Query *query, Span time)
+{
+    Query narrowed = *query;
+    narrowed.time = (Span){MAX(time.start, query->time.start), MIN(time.end, query->time.end)};
+    return metric_summaries_read(&narrowed);
+}
+
 static void row_set_metric(Row *row, const MetricSummary *metric)
 {
     row->at[FIELD_HOST] = cell_text(metric->host);

@@ -15,6 +15,7 @@ typedef struct {
 // Of MetricSummary: those that have samples, with each device's together. Without a range filter
 // it reads the zoom summaries, so its cost does not grow with the run.
 GArray *metric_summaries_read(Query *query);
+GArray *metric_summaries_within(const Query *query, Span time);
 
 static inline double metric_mean(const MetricSummary *metric)
 {

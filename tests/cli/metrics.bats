@@ -80,9 +80,9 @@ assert_zoom_is_whole() {
     with_gpus 3
     CUDA_VISIBLE_DEVICES=1 profile --gpu-metrics-devices=all --stats=true job launch 1 sync sleep 300
     assert_whole
-    assert_line --regexp "^Metrics  GPU 0: busy 90%, SMs active 21%, .* 1100 MHz"
-    assert_output --regexp "slowed[ [:space:]]+by[ [:space:]]+its[ [:space:]]+power[ [:space:]]+cap"
-    assert_line --regexp "^Metrics  GPU-a2a2a2a2: .* 1200 MHz"
+    assert_line --regexp "^ +GPU 0: busy 90%, SMs active 21%, .* 1100 MHz"
+    assert_regex "$(xargs <<<"$output")" "slowed by its power cap 100% of the time"
+    assert_line --regexp "^ +GPU-a2a2a2a2: .* 1200 MHz"
     summarise
     for row in "sm_clock 1100.0" "memory_clock 2619.0" "power 300.5" "power_limit 700.0" \
         "temperature 60.0" "memory_used 5368709120.0" "throttle_power_cap 100.0" "throttle_thermal 0.0" \
@@ -105,6 +105,9 @@ assert_zoom_is_whole() {
             WHERE name = 'sm_active' ORDER BY 1)" "${pair#*:}"
         assert_sql "SELECT uuid LIKE 'a3%' FROM asight_devices JOIN asight_gpus ON id = gpuId WHERE deviceId = 0" 1
     done
+    CUDA_VISIBLE_DEVICES=2 profile -f true -t nvtx --ppu-metrics-device cuda-visible job sleep 20
+    assert_sql "SELECT DISTINCT substr(device, 1, 2) FROM asight_metrics" a2
+    assert_diagnosed "Only metrics were recorded"
     profile -2 -f true --ppu-metrics-device 0,7 job touch ran
     assert_told "'7' names no GPU; this machine has 0 \(GPU-a0a0"
     assert [ ! -e ran ]
@@ -200,7 +203,7 @@ assert_zoom_is_whole() {
     done
     refute_line --partial swap
     attempt asys stats r.asysrep
-    assert_line --regexp "^Metrics  host: CPUs busy 60%, waiting for I/O 10%"
+    assert_line --regexp "^ +host: CPUs busy 60%, waiting for I/O 10%"
 }
 
 @test "the topology says how far each GPU is from each other and each port" {
