@@ -44,7 +44,7 @@ bool perfetto_read(gzFile file, const JsonReader *reader, GError **error);
 const char *perfetto_interned(const Sequence *sequence, uint32_t kind, uint64_t id);
 
 // perfetto_events.c
-void perfetto_track_free(void *track);
+void perfetto_track_free(void *data);
 void perfetto_add_track(Perfetto *perfetto, Bytes descriptor);
 void perfetto_add_event(Perfetto *perfetto, const Sequence *sequence, uint64_t time, Bytes event);
 // An event that the reader will count as not imported.
