@@ -5,14 +5,12 @@
 #include <string.h>
 
 static const Command *const commands[] = {
-    &profile_command,  &stats_command,    &export_command,   &import_command, &recover_command,
-    &status_command,   &launch_command,   &start_command,    &stop_command,   &cancel_command,
-    &snapshot_command, &shutdown_command, &sessions_command,
+    &profile_command, &stats_command,   &analyze_command,  &compare_command,  &export_command,
+    &import_command,  &recover_command, &status_command,   &launch_command,   &start_command,
+    &stop_command,    &cancel_command,  &snapshot_command, &shutdown_command, &sessions_command,
 };
 
 static const char *const commands_not_built[] = {
-    "analyze",
-    "compare",
     "merge",
     NULL,
 };

@@ -46,6 +46,7 @@ typedef struct {
 
 int64_t split_idle(const Split *split);
 int64_t split_total(const Split *split);
+void split_add(Split *split, const Split *more);
 
 typedef enum {
     STEP_TYPICAL,
@@ -63,10 +64,11 @@ typedef struct {
 
 typedef struct {
     Span span;
-    const char *name;  // "AllReduce"
-    const char *group; // Its communicator, or "".
-    int64_t sequence;  // Within the group, or -1.
-    int32_t step;      // An index in its lane's steps, or -1.
+    const char *name;   // "AllReduce"
+    const char *group;  // Its communicator, or "".
+    int64_t sequence;   // Within the group, or -1.
+    int32_t rank_count; // Of the group, or 0.
+    int32_t step;       // An index in its lane's steps, or -1.
     bool is_unfinished;
 } Collective;
 
@@ -84,6 +86,7 @@ typedef struct {
 typedef struct {
     const char *file, *host, *gpu_name, *gpu_uuid;
     const char *label; // "rank 3", or "pid 71, GPU 0"
+    size_t index;      // In Analysis.lanes.
     int64_t process;   // A globalPid.
     int64_t rank, gpu; // -1 for none.
     int64_t start_utc; // Of the report's time zero, or 0.
@@ -121,6 +124,7 @@ typedef struct {
     // What is at stake: in all steady steps, in one, and as a part of their time.
     int64_t time, time_per_step;
     double share;
+    double precedence;   // What it is ranked by: its share, or more if it explains another.
     GPtrArray *lanes;    // Where it was found, the worst first. The rest is about that one.
     GPtrArray *evidence; // Sentences.
     GArray *measures;    // Measure
@@ -168,6 +172,8 @@ typedef struct {
     GArray *gaps;        // Gap, the longest first.
     GPtrArray *notes;    // Sentences: losses, and caveats.
     CriticalPath path;   // Of a median step.
+    bool has_stacks;
+    bool is_incomplete; // A run was killed, or is still going.
     struct AnalysisState *state;
 } Analysis;
 
@@ -177,3 +183,8 @@ bool analysis_add(Analysis *analysis, Report *report, GError **error);
 void analysis_finish(Analysis *analysis);
 void analysis_free(Analysis *analysis);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Analysis, analysis_free)
+
+// Beside lanes that have a GPU, those with none are left out of the job's figures.
+bool analysis_counts_lane(const Analysis *analysis, const Lane *lane);
+// The one that the critical path runs through, or else the first. NULL if there are none.
+const Lane *analysis_main_lane(const Analysis *analysis);

@@ -150,7 +150,7 @@ bool stack_scan_next(StackScan *scan, StackEvent *event)
         if (!scan->id_column)
             load_stacks(scan);
         *event = (StackEvent){call.thread, span_length(span), NULL,
-                              find_stack(scan, rows, scan->id_column)};
+                              find_stack(scan, rows, scan->id_column), span.start};
         if (is_call)
             event->call_name = call_plain_name(report, report_string(report, rows, 3));
         else

@@ -33,7 +33,8 @@ typedef struct {
     int64_t time;           // What it took or stands for. nsys's samples do not say, and have 0.
     const char *call_name;  // NULL for a sample.
     const StackNode *stack; // NULL for a call that has none.
-    int64_t state;          // Of a Python sample.
+    int64_t start;
+    int64_t state; // Of a Python sample.
 } StackEvent;
 
 // Reads the selected events. Their stacks last as long as it does.

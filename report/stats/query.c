@@ -243,6 +243,11 @@ const Ranges *query_ranges(Query *query)
     return query->ranges;
 }
 
+void query_use_ranges(Query *query, Ranges *ranges)
+{
+    query->ranges = ranges;
+}
+
 bool query_next_launch(Query *query, Rows *rows, Call *call)
 {
     while (report_next(query->report, rows)) {

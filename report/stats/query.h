@@ -40,6 +40,8 @@ bool query_has_call(const Query *query, const Call *call);
 
 // These ignore the selection, so that work keeps its links to what lies outside it.
 const Ranges *query_ranges(Query *query);
+// Takes these, which the caller has chosen, in place of all ranges. Call it before query_ranges.
+void query_use_ranges(Query *query, Ranges *ranges);
 const Call *query_launch_of(Query *query, const Work *work); // NULL if it was not recorded.
 // Reads the next of calls_select's rows that could have launched something.
 bool query_next_launch(Query *query, Rows *rows, Call *call);

@@ -1,5 +1,7 @@
 #include "report/stats/ranges.h"
 
+#include "hgpti/python/settings.h"
+#include "report/stats/names.h"
 #include "report/stats/pairs.h"
 
 enum {
@@ -26,7 +28,8 @@ struct RangeScan {
     Pairs *domains; // (process, domain id) to an index in domain_names.
     GPtrArray *domain_names;
     GString *label;
-    int64_t last_time; // Found when first needed.
+    GHashTable *patterns; // By stored text, if names are folded.
+    int64_t last_time;    // Found when first needed.
 };
 
 #define RANGE_COLUMNS "text, textId, globalTid, domainId"
@@ -70,16 +73,46 @@ void range_scan_free(RangeScan *scan)
     pairs_free(scan->domains);
     g_ptr_array_unref(scan->domain_names);
     g_string_free(scan->label, TRUE);
+    g_clear_pointer(&scan->patterns, g_hash_table_unref);
     g_free(scan);
 }
 
-static const char *make_label(RangeScan *scan, const Range *range, int64_t domain)
+void range_scan_fold_names(RangeScan *scan)
+{
+    scan->patterns = g_hash_table_new(NULL, NULL);
+}
+
+static void fold_name(RangeScan *scan, Range *range)
+{
+    bool is_inline = sqlite3_column_type(scan->rows, 1) == SQLITE_NULL;
+    const char *text = is_inline ? (const char *)sqlite3_column_text(scan->rows, 0)
+                                 : report_string(scan->report, scan->rows, 1);
+    text = text ? text : "";
+    range->text = is_inline ? NULL : g_hash_table_lookup(scan->patterns, text);
+    if (!range->text) {
+        g_autofree char *pattern = name_range_pattern(text);
+        range->text = report_intern(scan->report, pattern);
+        if (!is_inline)
+            g_hash_table_insert(scan->patterns, (char *)text, (char *)range->text);
+    }
+    size_t same = 0;
+    while (text != range->text && text[same] && text[same] == range->text[same])
+        same++;
+    if (text != range->text && g_ascii_isdigit(text[same]))
+        range->number = g_ascii_strtoll(text + same, NULL, 10);
+}
+
+static void read_name(RangeScan *scan, Range *range, int64_t domain)
 {
     uint32_t index;
     bool is_named = pairs_find(scan->domains, process_of(range->thread), domain, &index);
     g_string_assign(scan->label, is_named ? scan->domain_names->pdata[index] : "");
+    if (scan->patterns && !g_str_equal(scan->label->str, PYTHON_FUNCTION_DOMAIN))
+        fold_name(scan, range);
+    else
+        range->text = read_text(scan->report, scan->rows);
     g_string_append(g_string_append_c(scan->label, ':'), range->text);
-    return report_intern(scan->report, scan->label->str);
+    range->label = report_intern(scan->report, scan->label->str);
 }
 
 static void read_range(RangeScan *scan, Range *range, bool is_push_pop)
@@ -88,12 +121,12 @@ static void read_range(RangeScan *scan, Range *range, bool is_push_pop)
     *range = (Range){
         .never_ended = sqlite3_column_type(rows, 6) == SQLITE_NULL,
         .thread = sqlite3_column_int64(rows, 2),
-        .text = read_text(scan->report, rows),
+        .number = NO_ID,
         .id = scan->row_count,
         .is_push_pop = is_push_pop,
     };
     range->span = (Span){sqlite3_column_int64(rows, 5), sqlite3_column_int64(rows, 6)};
-    range->label = make_label(scan, range, sqlite3_column_int64(rows, 3));
+    read_name(scan, range, sqlite3_column_int64(rows, 3));
     int64_t end_thread = column_id(rows, 7);
     range->changed_thread = end_thread != NO_ID && end_thread != range->thread;
     if (range->never_ended) {
@@ -128,7 +161,7 @@ static int compare_ranges(const void *left, const void *right)
     return 0;
 }
 
-static bool has_library_label(const Range *range)
+bool range_is_of_library(const Range *range)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(library_labels); i++) {
         if (g_str_has_prefix(range->label, library_labels[i]))
@@ -150,7 +183,7 @@ static void nest(Range *range, const Range *previous)
 {
     const Range *container = range->container = skip_ended(previous, range->span.end);
 
-    range->is_library_work = container ? container->is_library_work : has_library_label(range);
+    range->is_library_work = container ? container->is_library_work : range_is_of_library(range);
 }
 
 Ranges *ranges_load(Report *report)
@@ -159,8 +192,12 @@ Ranges *ranges_load(Report *report)
     g_autoptr(RangeScan) scan = range_scan_new(report);
     for (Range range; range_scan_next(scan, &range);)
         g_array_append_val(all, range);
-    g_array_sort(all, compare_ranges);
+    return ranges_from(all);
+}
 
+Ranges *ranges_from(GArray *all)
+{
+    g_array_sort(all, compare_ranges);
     Ranges *ranges = g_new(Ranges, 1);
     ranges->count = all->len;
     ranges->all = (Range *)g_array_free(all, FALSE);

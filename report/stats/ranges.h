@@ -11,6 +11,7 @@ struct Range {
     const char *text;
     uint32_t id; // Its row in NVTX_EVENTS, from 1.
     bool is_push_pop, never_ended, changed_thread;
+    int64_t number; // See range_scan_fold_names; otherwise NO_ID.
     // The rest are set only in a Ranges.
     bool is_library_work; // It is, or lies within, an outermost range that a library opened.
 
@@ -18,10 +19,15 @@ struct Range {
 };
 
 const char *range_style(const Range *range);
+// Whether a library opened it for itself.
+bool range_is_of_library(const Range *range);
 
 // Streams the ranges in the order of their ids.
 typedef struct RangeScan RangeScan;
 RangeScan *range_scan_new(Report *report);
+// Gives each name as its name_range_pattern, so that millions of them take no memory, with its
+// first number apart. Python's functions keep their lines.
+void range_scan_fold_names(RangeScan *scan);
 bool range_scan_next(RangeScan *scan, Range *range);
 void range_scan_free(RangeScan *scan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(RangeScan, range_scan_free)
@@ -34,6 +40,8 @@ typedef struct {
 } Ranges;
 
 Ranges *ranges_load(Report *report);
+// Takes an array of Range.
+Ranges *ranges_from(GArray *all);
 void ranges_free(Ranges *ranges);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ranges, ranges_free)
 

@@ -123,7 +123,7 @@ static GArray *list_steps(const RangeTree *tree, const GPtrArray *phases)
             first = range;
         if (tree->instances[i] != phases->pdata[phases->len - 1] || !first)
             continue;
-        Step step = {{first->span.start, range->span.end}, range->thread};
+        Step step = {{first->span.start, range->span.end}, range->thread, range->number};
         if (first->thread == range->thread && !range->never_ended)
             g_array_append_val(steps, step);
         first = NULL;
@@ -140,7 +140,7 @@ static void stretch_to_previous(GArray *steps)
         Step step = g_array_index(steps, Step, i);
         if (i && previous.thread == step.thread && previous.span.end <= step.span.end)
             g_array_index(steps, Step, count++) =
-                (Step){{previous.span.end, step.span.end}, step.thread};
+                (Step){{previous.span.end, step.span.end}, step.thread, step.number};
         previous = step;
     }
     g_array_set_size(steps, count);
@@ -192,6 +192,8 @@ Steps *steps_find(const RangeTree *tree)
     steps->first_range = ((RangeNode *)phases->pdata[0])->name;
     steps->last_range = ((RangeNode *)phases->pdata[phases->len - 1])->name;
     steps->lie_between = claim == CLAIM_OPTIMIZER;
+    steps->are_named = claim != CLAIM_REPEATS;
+    steps->all = g_array_ref(all);
     steps->steady = g_array_new(FALSE, FALSE, sizeof(Step));
     drop_warm_up(steps, all);
     g_autoptr(GArray) durations = durations_of(steps->steady);
@@ -205,6 +207,7 @@ Steps *steps_find(const RangeTree *tree)
 
 void steps_free(Steps *steps)
 {
+    g_array_unref(steps->all);
     g_array_unref(steps->steady);
     g_free(steps);
 }

@@ -6,12 +6,15 @@
 typedef struct {
     Span span;
     int64_t thread;
+    int64_t number; // That of its last range.
 } Step;
 
 typedef struct {
     const char *first_range, *last_range; // Equal unless a step is a run of several ranges.
     bool lie_between;                     // A step runs from one end of the range to the next.
-    GArray *steady;                       // Step, by thread and start, without the warm-up.
+    bool are_named;                       // By a name that says so, and not only by repeating.
+    GArray *all;                          // Step, by thread and start.
+    GArray *steady;                       // The same without the warm-up.
     int64_t thread_count;
     int64_t warm_up_count, warm_up_time;
     double median;

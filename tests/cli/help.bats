@@ -3,7 +3,7 @@
 
 load helpers
 
-COMMANDS=(profile stats export import recover status launch start stop cancel snapshot shutdown sessions)
+COMMANDS=(profile stats analyze compare export import recover status launch start stop cancel snapshot shutdown sessions)
 
 # Completes the last word. Pass the words as bash splits them, with = on its own.
 offers() {

@@ -46,7 +46,7 @@ def input_starvation():
 
 
 def tiny_kernels():
-    rows = torch.zeros(8000, 16, device="cuda").unbind()
+    rows = torch.zeros(6000, 16, device="cuda").unbind()
 
     def decay_row_by_row(_):
         for row in rows:

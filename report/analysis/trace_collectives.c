@@ -1,0 +1,115 @@
+// What the host knew of each collective: its communicator and its number there.
+#include "report/analysis/trace.h"
+
+static const Meaning collective_call = {"a collective's call", IDLE_OTHER_RANK};
+
+static Collective *find_launched(TracedProcess *process, int64_t correlation)
+{
+    size_t position = GPOINTER_TO_SIZE(
+        g_hash_table_lookup(process->collective_indexes, GSIZE_TO_POINTER(correlation)));
+    return position ? &g_array_index(process->collectives, Collective, position - 1) : NULL;
+}
+
+// The calls of a group share one kernel, for which the first stands.
+static void add_collective(TracedProcess *process, int64_t correlation, Collective collective)
+{
+    if (correlation != NO_ID && find_launched(process, correlation))
+        return;
+    g_array_append_val(process->collectives, collective);
+    if (correlation != NO_ID)
+        g_hash_table_insert(process->collective_indexes, GSIZE_TO_POINTER(correlation),
+                            GSIZE_TO_POINTER(process->collectives->len));
+}
+
+static bool read_span(const Trace *trace, Rows *rows, Span *span)
+{
+    *span = (Span){sqlite3_column_int64(rows, 0), sqlite3_column_int64(rows, 1)};
+    return span->start <= span->end && span_contains(ALL_TIME, *span) &&
+           span->end >= trace->time.start && span->start <= trace->time.end;
+}
+
+static const char *read_group(const Trace *trace, Rows *rows, int column)
+{
+    return trace_keep(trace, (const char *)sqlite3_column_text(rows, column));
+}
+
+static void load_calls(Trace *trace)
+{
+    Report *report = trace->report;
+    g_autoptr(Rows) rows = report_select(
+        report, "SELECT start, end, globalTid, correlationId, nameId, communicator, sequence, "
+                "rankCount FROM collectives");
+    for (Span span; report_next(report, rows);) {
+        if (!read_span(trace, rows, &span))
+            continue;
+        int64_t thread = sqlite3_column_int64(rows, 2);
+        add_collective(trace_process(trace, thread), column_id(rows, 3),
+                       (Collective){span, trace_keep(trace, report_string(report, rows, 4)),
+                                    read_group(trace, rows, 5), column_id(rows, 6),
+                                    .rank_count = sqlite3_column_int(rows, 7)});
+        trace_add_to_thread(trace, thread,
+                            (Entry){span, &collective_call, .kind = ENTRY_COLLECTIVE});
+    }
+}
+
+// torch.profiler puts a collective's process group among its kernel's arguments.
+static void load_arguments(Trace *trace)
+{
+    Report *report = trace->report;
+    g_autoptr(Rows) any = report_select(
+        report, "SELECT 1 FROM argument_sets WHERE json LIKE '%%\"Collective name\"%%'");
+    if (!report_is_native(report) || !report_next(report, any))
+        return;
+    g_autoptr(Rows) rows = report_select(
+        report,
+        "SELECT start, start + duration, globalPid, correlationId, json ->> '$.\"Collective "
+        "name\"', "
+        "coalesce(json ->> '$.\"Process Group Name\"', json ->> '$.\"Process Group ID\"'), "
+        "json ->> '$.Seq', json ->> '$.\"Group size\"' "
+        "FROM asight_tracks t CROSS JOIN asight_kernels k ON track = t.id "
+        "CROSS JOIN asight_arguments ON eventId = k.id CROSS JOIN argument_sets s ON s.id = setId "
+        "WHERE json LIKE '%%\"Collective name\"%%' AND json_valid(json)");
+    for (Span span; report_next(report, rows);) {
+        const char *name = collective_operation(report_text(report, rows, 4));
+        if (name && read_span(trace, rows, &span) && column_id(rows, 3) != NO_ID)
+            add_collective(trace_process(trace, sqlite3_column_int64(rows, 2)), column_id(rows, 3),
+                           (Collective){span, name, read_group(trace, rows, 5), column_id(rows, 6),
+                                        .rank_count = sqlite3_column_int(rows, 7)});
+    }
+}
+
+static void load_unfinished(Trace *trace)
+{
+    Report *report = trace->report;
+    g_autoptr(Rows) any = report_select(report, "SELECT 1 FROM unfinished");
+    if (!report_next(report, any))
+        return;
+    // The calls are read once, and looked up in the few that never finished.
+    g_autoptr(Rows) rows = report_select(
+        report, "SELECT start, end, u.globalPid, u.correlationId, u.nameId FROM calls c "
+                "CROSS JOIN unfinished u ON u.correlationId = c.correlationId "
+                "AND u.globalPid = c.globalTid & ~0xFFFFFF");
+    for (Span span; report_next(report, rows);) {
+        if (!read_span(trace, rows, &span))
+            continue;
+        TracedProcess *process = trace_process(trace, sqlite3_column_int64(rows, 2));
+        Work work = {WORK_KERNEL, .name = report_string(report, rows, 4)};
+        const Meaning *meaning = meaning_of_work(trace->meanings, &work);
+        int64_t correlation = column_id(rows, 3);
+        if (meaning->use == USE_COMMUNICATION)
+            add_collective(process, correlation,
+                           (Collective){span,
+                                        meaning->operation ? meaning->operation : meaning->text, "",
+                                        NO_ID});
+        Collective *collective = find_launched(process, correlation);
+        if (collective)
+            collective->is_unfinished = true;
+    }
+}
+
+void trace_load_collectives(Trace *trace)
+{
+    load_calls(trace);
+    load_arguments(trace);
+    load_unfinished(trace);
+}
