@@ -59,7 +59,6 @@ static const struct {
     {"processes", "asight_processes", NULL, "globalPid rank"},
     {"windows", "asight_windows", NULL, "start end"},
     {"overheads", "PROFILER_OVERHEAD", NULL, "start end globalTid nameId"},
-    {"argument_sets", "asight_argument_sets", NULL, "id json"},
     {"sources", "asight_sources", NULL, "id host"},
     {"source_processes", "asight_source_processes", NULL, "globalPid sourceId"},
     {"strings", "StringIds", NULL, "id value"},

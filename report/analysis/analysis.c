@@ -241,7 +241,6 @@ static void analyse_lane(Analysis *analysis, Trace *trace, TracedProcess *proces
         .communication_stack = g_ptr_array_new(),
         .last_stack = g_ptr_array_new(),
         .report_index = analysis->state->report_count,
-        .shares_clock = !process->host,
     };
     Lane *lane = &record->lane;
     g_autoptr(Places) places = places_new(trace->texts);

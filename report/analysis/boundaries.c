@@ -8,11 +8,14 @@
 #define SLOW_FACTOR 1.5
 // In median absolute deviations.
 #define OUTLIER_DISTANCE 8
+// With more of the time between the ranges than this, the first step lacks a part.
+#define SHARE_BETWEEN_RANGES 0.02
 // More slow steps than this are the program's pattern.
 #define MAX_OUTLIER_SHARE 0.25
 
 enum {
-    MIN_STEPS_FOR_OUTLIERS = 5
+    MIN_STEPS_FOR_OUTLIERS = 5,
+    WARM_UP_LULL = 2,
 };
 
 static const TracedThread *thread_by_id(const LaneSource *source, int64_t id)
@@ -67,10 +70,11 @@ static bool is_in_one_window(const Trace *trace, Span span)
 }
 
 // What the host does between two ranges, such as loading a batch, belongs to the second.
-static GArray *list_host_steps(const LaneSource *source, int64_t thread)
+static GArray *list_host_steps(const LaneSource *source, int64_t thread, bool *first_is_partial)
 {
     GArray *steps = g_array_new(FALSE, FALSE, sizeof(LaneStep));
     int64_t previous_end = -TIME_LIMIT;
+    size_t with_lead_in = 0;
     for (size_t i = 0; i < source->process->steps->len; i++) {
         const Step *range = &g_array_index(source->process->steps, Step, i);
         if (range->thread != thread || range->span.end <= previous_end)
@@ -80,8 +84,11 @@ static GArray *list_host_steps(const LaneSource *source, int64_t thread)
         if (!steps->len || !is_in_one_window(source->trace, step.host))
             step.host.start = MAX(range->span.start, previous_end);
         previous_end = step.host.end;
+        with_lead_in += (double)(range->span.start - step.host.start) >
+                        SHARE_BETWEEN_RANGES * (double)span_length(step.host);
         g_array_append_val(steps, step);
     }
+    *first_is_partial = with_lead_in > steps->len / 2;
     return steps;
 }
 
@@ -171,17 +178,26 @@ static GArray *lengths_of(const GArray *steps, bool with_warm_up, double from)
     return lengths;
 }
 
-static void mark_warm_up(const Trace *trace, GArray *steps)
+// A program can compile in its first step, and capture a graph in its third.
+static size_t count_warm_up(const GArray *steps, bool first_is_partial)
 {
     g_autoptr(GArray) lengths = lengths_of(steps, true, 0);
     // Of two steps, the shorter is the guide.
     double limit = SLOW_FACTOR * (double)values_at_rank(lengths, (lengths->len - 1) / 2);
+    size_t count = first_is_partial && steps->len > 2;
+    for (size_t i = count; i == count || (i <= count + WARM_UP_LULL && i < steps->len / 4); i++) {
+        if (i < steps->len - 1 &&
+            (double)span_length(g_array_index(steps, LaneStep, i).span) > limit)
+            count = i + 1;
+    }
+    return count;
+}
+
+static void mark_warm_up(const Trace *trace, GArray *steps, bool first_is_partial)
+{
     LaneStep *all = (LaneStep *)steps->data;
     const int64_t *asked = trace->options->warm_up;
-    size_t count = 0, steady = 0;
-    while (count < steps->len - 1 &&
-           (asked ? (int64_t)count < *asked : (double)span_length(all[count].span) > limit))
-        count++;
+    size_t count = asked ? (size_t)*asked : count_warm_up(steps, first_is_partial), steady = 0;
     for (size_t i = 0; i < steps->len; i++) {
         // A step that was only partly recorded would seem idle.
         bool is_left_out = i < count || !is_in_one_window(trace, all[i].host);
@@ -223,38 +239,39 @@ static GArray *whole_run(const LaneSource *source)
     return g_array_append_vals(steps, &(LaneStep){span, {-TIME_LIMIT, span.end}}, 1);
 }
 
-static void take_repetition(const LaneSource *source, Lane *lane)
+static bool take_repetition(const LaneSource *source, Lane *lane)
 {
     const char *anchor;
     GArray *steps = source->gpu ? repetition_find_steps(source, &anchor) : NULL;
     if (!steps)
-        return;
+        return false;
     g_clear_pointer(&lane->steps, g_array_unref);
     lane->steps = steps;
     g_autofree char *text = g_strdup_printf("the repetition of %.60s", anchor);
     lane->step_source = trace_keep(source->trace, text);
+    return true;
 }
 
 bool boundaries_find(LaneSource *source, Lane *lane)
 {
     const Trace *trace = source->trace;
     source->leader = guess_leader(source->process);
-    bool is_sure = false;
+    bool is_sure = false, first_is_partial = false;
     if (source->process->steps->len) {
         int64_t thread = choose_step_thread(source);
         uint32_t index = trace_thread_index(source->trace, source->process, thread);
         if (trace->steps_are_named || thread_by_id(source, thread)->launch_count)
             source->leader = index;
-        lane->steps = list_host_steps(source, thread);
+        lane->steps = list_host_steps(source, thread, &first_is_partial);
         lane->step_source = trace->step_source;
         is_sure =
             lane->steps->len && (project_steps(source, lane->steps) || trace->steps_are_named);
     }
-    if (!is_sure)
-        take_repetition(source, lane);
+    if (!is_sure && take_repetition(source, lane))
+        first_is_partial = true;
     size_t count = lane->steps ? lane->steps->len : 0;
     if (count && count <= MAX_STEPS) {
-        mark_warm_up(trace, lane->steps);
+        mark_warm_up(trace, lane->steps, first_is_partial);
     } else {
         g_clear_pointer(&lane->steps, g_array_unref);
         lane->steps = whole_run(source);

@@ -1,6 +1,7 @@
 #include "report/analysis/ledger.h"
 
 #define STACK_SHARE 0.34
+#define LEAST_STACK_SHARE 0.05
 
 enum {
     MAX_SITES = 200 * 1000, // Past this, a new site adds only to the totals.
@@ -147,7 +148,9 @@ static const StackNode *find_stack(const GPtrArray *charges, Weighing weighing, 
                 deepest = node;
         }
     }
-    return deepest ? deepest : heaviest.key;
+    return deepest                                                ? deepest
+           : heaviest.weight > LEAST_STACK_SHARE * heaviest.total ? heaviest.key
+                                                                  : NULL;
 }
 
 Culprit ledger_culprit(const Ledger *ledger, int topic, Weighing weighing)

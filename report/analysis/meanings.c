@@ -46,6 +46,7 @@ static const struct {
      IDLE_COMPILATION},
     {OF_RANGE, "^(gloo|mpi|ucc):[a-z]", IDLE_OTHER_RANK, TRAIT_HOST_COLLECTIVE | TRAIT_LIBRARY},
     {OF_RANGE, "^c10d::(monitored_)?barrier|^MPI_(All|Barrier|Bcast|Wait|Recv)", IDLE_OTHER_RANK},
+    {OF_RANGE, "^[nrph]ccl:|^record_param_comms$", NO_USE, TRAIT_OPERATOR},
     {OF_RANGE, "::|data[-_ ]?(parallel|dist|grad)", NO_USE},
     {OF_RANGE,
      "^(load(ing)?|input|fetch|io)$|" WORD(

@@ -214,10 +214,8 @@ GArray *path_find(PathRecord *record)
                  record->idle->len,
                  record->waits->len};
     // The step ends with the host, unless the GPU was still working on it.
-    const PathWork *work = NULL;
-    if (record->step->host.end < span.end)
-        work = last_ended(&walk, span.end + EARLY_START);
-    if (work)
+    const PathWork *work = last_ended(&walk, span.end + EARLY_START);
+    if (work && (record->step->host.end < span.end || work->span.end >= span.end))
         extend(&walk, work->span.end, (PathSegment){{0}, false, IDLE_QUEUED, work->range, ""});
     else
         work = follow_host(&walk);

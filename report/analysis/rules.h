@@ -29,7 +29,6 @@ typedef struct {
     const char *last_range;
     GPtrArray *last_stack;
     size_t report_index;
-    bool shares_clock; // With the other lanes of its report.
 } LaneRecord;
 
 struct AnalysisState {

@@ -8,6 +8,8 @@
 #include <string.h>
 
 #define WORTH_A_CHANGE 0.05
+#define END_TOLERANCE 2e6
+#define CLOCK_DRIFT 50e-6
 
 enum {
     NAMED_LANES = 8,
@@ -23,9 +25,9 @@ typedef struct {
     int64_t step, position, of;
     int64_t rank_count, shortest;
     double total;
-    const LaneRecord *first;
-    Span first_span;
-    bool is_false; // Its parts did not run at the same time.
+    int64_t first_end; // On the first lane that has it.
+    const Lane *first_lane;
+    bool is_false; // Its parts did not end together.
 } Match;
 
 static guint hash_match(const void *key)
@@ -100,24 +102,74 @@ static GPtrArray *find_matches(GHashTable *matches, const Lane *lane)
     return found;
 }
 
-static void add_to_matches(GHashTable *matches, const LaneRecord *record)
+static int compare_offsets(const void *a, const void *b)
 {
-    g_autoptr(GPtrArray) found = find_matches(matches, &record->lane);
+    ORDER_BY(*(const double *)a, *(const double *)b);
+    return 0;
+}
+
+// How far the lane's clock is ahead of `other`'s: the difference in their ends that is commonest.
+static double find_offset(const GPtrArray *found, const Lane *lane, const Lane *other)
+{
+    g_autoptr(GArray) array = g_array_new(FALSE, FALSE, sizeof(double));
+    for (size_t i = 0; i < found->len; i++) {
+        const Match *match = found->pdata[i];
+        if (match && match->first_lane == other)
+            g_array_append_vals(
+                array, &(double){(double)(collective_at(lane, i)->span.end - match->first_end)}, 1);
+    }
+    g_array_sort(array, compare_offsets);
+    const double *offsets = (const double *)array->data;
+    double commonest = 0;
+    for (size_t first = 0, last = 0, most = 0; first < array->len; first++) {
+        while (last < array->len && offsets[last] - offsets[first] <= END_TOLERANCE)
+            last++;
+        if (last - first > most) {
+            most = last - first;
+            commonest = offsets[(first + last - 1) / 2];
+        }
+    }
+    return commonest;
+}
+
+// A match by position is wrong where a trace lacks a collective, and then its ends are out of step.
+static void check_ends(const GPtrArray *found, const Lane *lane)
+{
+    g_autoptr(GHashTable) offsets = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    double drift = CLOCK_DRIFT * (double)split_total(&lane->split);
     for (size_t i = 0; i < found->len; i++) {
         Match *match = found->pdata[i];
-        Span span = collective_at(&record->lane, i)->span;
+        if (!match || !match->of || !match->first_lane)
+            continue;
+        double *offset = g_hash_table_lookup(offsets, match->first_lane);
+        if (!offset) {
+            offset =
+                g_memdup2(&(double){find_offset(found, lane, match->first_lane)}, sizeof *offset);
+            g_hash_table_insert(offsets, (Lane *)match->first_lane, offset);
+        }
+        Span span = collective_at(lane, i)->span;
+        double error = fabs((double)(span.end - match->first_end) - *offset);
+        match->is_false |=
+            error > END_TOLERANCE + drift + (double)MIN(match->shortest, span_length(span)) / 10;
+    }
+}
+
+static void add_to_matches(GHashTable *matches, const Lane *lane)
+{
+    g_autoptr(GPtrArray) found = find_matches(matches, lane);
+    check_ends(found, lane);
+    for (size_t i = 0; i < found->len; i++) {
+        Match *match = found->pdata[i];
+        Span span = collective_at(lane, i)->span;
         if (!match)
             continue;
         if (!match->rank_count++) {
-            match->first = record;
-            match->first_span = span;
+            match->first_lane = lane;
+            match->first_end = span.end;
             match->shortest = INT64_MAX;
         }
         match->total += (double)span_length(span);
         match->shortest = MIN(match->shortest, span_length(span));
-        bool is_apart = span.start > match->first_span.end || span.end < match->first_span.start;
-        match->is_false |= match->of && is_apart && record->shares_clock &&
-                           match->first->report_index == record->report_index;
     }
 }
 
@@ -273,6 +325,7 @@ void check_stragglers(Inquiry *inquiry)
     for (size_t i = 1; i < all->len && late[i].lateness > late->lateness / 2; i++)
         g_ptr_array_add(finding->lanes, (Lane *)late[i].lane);
     finding->span = late->worst->span;
+    finding->span.start -= (int64_t)late->worst_lateness;
     finding_say(
         inquiry, finding,
         "It comes last to %s of %s collectives, and %s %s later than the others on average.",
@@ -405,7 +458,7 @@ static void report_absent(Inquiry *inquiry, const GPtrArray *waiters, const Lane
 {
     const LaneRecord *culprit = absent->len ? absent->pdata[0] : NULL;
     const char *title =
-        culprit ? inquiry_text(inquiry, "%s never entered a collective", culprit->lane.label)
+        culprit ? inquiry_text(inquiry, "A collective was never entered by %s", culprit->lane.label)
                 : "A collective never finished";
     Finding *finding = finding_add(
         inquiry, culprit ? &culprit->lane : waiter, (double)span_length(stuck->span), NULL, title,
@@ -435,10 +488,9 @@ static void report_absent(Inquiry *inquiry, const GPtrArray *waiters, const Lane
     g_ptr_array_extend(finding->stack, culprit->last_stack, NULL, NULL);
     const Collective *own = find_stuck(lane);
     if (own)
-        finding_say(inquiry, finding, "%s waits in %s of another group.", lane->label, own->name);
+        finding_say(inquiry, finding, "That rank waits in %s of another group.", own->name);
     else if (*culprit->last_range)
-        finding_say(inquiry, finding, "%s was last in the range '%s'.", lane->label,
-                    culprit->last_range);
+        finding_say(inquiry, finding, "That rank was last in the range '%s'.", culprit->last_range);
 }
 
 void check_missing_collective(Inquiry *inquiry)

@@ -9,8 +9,9 @@ enum {
     ROUND_TRIP = 20 * 1000,
     // A wait can seem to end this long before the work that it waited for.
     CLOCK_ERROR = 10 * 1000,
-    // By then the host has a lead again, or never will.
+    // After this many launches, or this much idle time, the host has a lead again, or never will.
     LAUNCHES_TO_RECOVER = 100,
+    TIME_TO_RECOVER = 1000 * 1000,
     MAX_UNDECIDED = 4096,
     SMALLEST_BATCH = 1024,
 };
@@ -18,6 +19,8 @@ enum {
 typedef struct {
     Span span;
     Site site; // Its topic is NO_USE for code of which nothing is known.
+    bool
+        is_in_collective; // Its code then either launches the collective, or waits for other ranks.
 } Slice;
 
 typedef struct {
@@ -74,7 +77,9 @@ static void spend_plain(OpenGap *gap, Slice slice)
         slice.span.start += repaid;
     }
     slice.site.topic = gap->is_long ? IDLE_HOST_CODE : IDLE_LAUNCH_BOUND;
-    if (gap->next && !gap->next->has_launch) {
+    if (gap->is_long && slice.is_in_collective) {
+        slice.site.topic = IDLE_OTHER_RANK;
+    } else if (gap->next && !gap->next->has_launch) {
         slice.site.topic = IDLE_UNKNOWN;
     } else if (gap->is_long && seems_loading(gap, slice.site.place)) {
         slice.site.topic = IDLE_DATA_LOADING;
@@ -113,7 +118,8 @@ static void incur_debt(Debt *debt, Site site, int64_t call_start, int64_t gap_st
         return;
     int64_t waited = gap_start - call_start;
     if (waited > ROUND_TRIP)
-        *debt = (Debt){site, waited + ROUND_TRIP, LAUNCHES_TO_RECOVER, call_start};
+        *debt = (Debt){site, MIN(waited + ROUND_TRIP, TIME_TO_RECOVER), LAUNCHES_TO_RECOVER,
+                       call_start};
     else if (debt->time < ROUND_TRIP)
         *debt = (Debt){site, ROUND_TRIP, 1, call_start};
 }
@@ -138,7 +144,10 @@ static Slice look_at_host(OpenGap *gap, uint32_t thread, int64_t time)
     if (waits && site.topic != NO_USE)
         incur_debt(&sweep->debt, site, (copy ? activity.copy : activity.call)->span.start,
                    gap->span.start);
-    return (Slice){{time, activity.until}, site};
+    bool is_in_collective = site.topic == IDLE_OTHER_RANK;
+    if (is_in_collective)
+        site.topic = NO_USE;
+    return (Slice){{time, activity.until}, site, is_in_collective};
 }
 
 static void blame_host(OpenGap *gap, uint32_t thread, Span span)

@@ -6,6 +6,8 @@ enum {
     SLOW_CALL = 20 * 1000,
     // nsys's samples do not say what time they stand for.
     USUAL_SAMPLE_PERIOD = 1000 * 1000,
+    // A rarer sample would stand for whole steps.
+    LONGEST_SAMPLE_PERIOD = 10 * 1000 * 1000,
 };
 
 bool trace_is_cancelled(const Trace *trace)
@@ -147,7 +149,7 @@ static void load_stacks(Trace *trace, StackSource source, EntryKind kind)
     g_ptr_array_add(trace->stack_scans, scan);
     for (StackEvent event; !trace_is_cancelled(trace) && stack_scan_next(scan, &event);) {
         // A sample holds until the next, which comes at a random moment of the next period.
-        int64_t period = MIN(event.time ? event.time : USUAL_SAMPLE_PERIOD, TIME_LIMIT / 4);
+        int64_t period = MIN(event.time ? event.time : USUAL_SAMPLE_PERIOD, LONGEST_SAMPLE_PERIOD);
         Span span = {event.start, event.start + (event.call_name ? event.time : 2 * period)};
         const char *os_call = source == STACKS_OF_OS_CALLS ? event.call_name : NULL;
         trace_add_to_thread(trace, event.thread,

@@ -1,6 +1,11 @@
 // What the host knew of each collective: its communicator and its number there.
 #include "report/analysis/trace.h"
 
+// A shorter call only launched its kernel.
+enum {
+    BLOCKED_CALL = 500 * 1000
+};
+
 static const Meaning collective_call = {"a collective's call", IDLE_OTHER_RANK};
 
 static Collective *find_launched(TracedProcess *process, int64_t correlation)
@@ -47,34 +52,9 @@ static void load_calls(Trace *trace)
                        (Collective){span, trace_keep(trace, report_string(report, rows, 4)),
                                     read_group(trace, rows, 5), column_id(rows, 6),
                                     .rank_count = sqlite3_column_int(rows, 7)});
-        trace_add_to_thread(trace, thread,
-                            (Entry){span, &collective_call, .kind = ENTRY_COLLECTIVE});
-    }
-}
-
-// torch.profiler puts a collective's process group among its kernel's arguments.
-static void load_arguments(Trace *trace)
-{
-    Report *report = trace->report;
-    g_autoptr(Rows) any = report_select(
-        report, "SELECT 1 FROM argument_sets WHERE json LIKE '%%\"Collective name\"%%'");
-    if (!report_is_native(report) || !report_next(report, any))
-        return;
-    g_autoptr(Rows) rows = report_select(
-        report,
-        "SELECT start, start + duration, globalPid, correlationId, json ->> '$.\"Collective "
-        "name\"', "
-        "coalesce(json ->> '$.\"Process Group Name\"', json ->> '$.\"Process Group ID\"'), "
-        "json ->> '$.Seq', json ->> '$.\"Group size\"' "
-        "FROM asight_tracks t CROSS JOIN asight_kernels k ON track = t.id "
-        "CROSS JOIN asight_arguments ON eventId = k.id CROSS JOIN argument_sets s ON s.id = setId "
-        "WHERE json LIKE '%%\"Collective name\"%%' AND json_valid(json)");
-    for (Span span; report_next(report, rows);) {
-        const char *name = collective_operation(report_text(report, rows, 4));
-        if (name && read_span(trace, rows, &span) && column_id(rows, 3) != NO_ID)
-            add_collective(trace_process(trace, sqlite3_column_int64(rows, 2)), column_id(rows, 3),
-                           (Collective){span, name, read_group(trace, rows, 5), column_id(rows, 6),
-                                        .rank_count = sqlite3_column_int(rows, 7)});
+        if (span_length(span) >= BLOCKED_CALL)
+            trace_add_to_thread(trace, thread,
+                                (Entry){span, &collective_call, .kind = ENTRY_COLLECTIVE});
     }
 }
 
@@ -110,6 +90,5 @@ static void load_unfinished(Trace *trace)
 void trace_load_collectives(Trace *trace)
 {
     load_calls(trace);
-    load_arguments(trace);
     load_unfinished(trace);
 }

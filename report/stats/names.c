@@ -92,9 +92,21 @@ static char *find_telling_argument(const char *text)
     return NULL;
 }
 
+// A kernel returns void, which some spell as "std::enable_if<true, void>::type".
+static const char *skip_return_type(const char *demangled)
+{
+    int depth = 0;
+    for (const char *at = demangled; *at && (depth || *at != '('); at++) {
+        depth += (*at == '<') - (*at == '>');
+        if (!depth && g_str_has_prefix(at, ">::type "))
+            return at + strlen(">::type ");
+    }
+    return demangled + (g_str_has_prefix(demangled, "void ") ? strlen("void ") : 0);
+}
+
 char *name_shorten_kernel(const char *demangled)
 {
-    const char *name = skip_scopes(demangled + (g_str_has_prefix(demangled, "void ") ? 5 : 0));
+    const char *name = skip_scopes(skip_return_type(demangled));
     int length = (int)word_length(name);
     if (!length || (name[length] != '<' && name[length] != '(' && name[length] != '\0'))
         return g_strdup(demangled);

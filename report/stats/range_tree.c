@@ -121,6 +121,7 @@ RangeTree *range_tree_new(Query *query)
         .query = query,
         .nodes = g_ptr_array_new_with_free_func(free_node),
         .instances = g_new0(RangeNode *, ranges->count),
+        .working_processes = g_hash_table_new(NULL, NULL),
         .homes = g_new0(RangeNode *, ranges->count),
         .by_path = g_hash_table_new(hash_path, paths_equal),
         .patterns = g_hash_table_new(NULL, NULL),
@@ -143,6 +144,7 @@ void range_tree_free(RangeTree *tree)
     captures_free(tree->captures);
     g_hash_table_unref(tree->patterns);
     g_hash_table_unref(tree->by_path);
+    g_hash_table_unref(tree->working_processes);
     g_free(tree->homes);
     g_free(tree->instances);
     g_ptr_array_unref(tree->nodes);
@@ -201,6 +203,7 @@ void range_tree_add_work(RangeTree *tree, const Work *work)
     if (pairs_find(tree->launches, work->process, work->correlation, &index))
         link = *(Link *)tree->links->pdata[index];
     tree->work_count++;
+    g_hash_table_add(tree->working_processes, GSIZE_TO_POINTER(work->process));
     credit(tree, link.own, work, false);
     credit(tree, link.inferred, work, true);
     RangeNode *replayer = link.inferred != tree->root ? link.inferred : link.own;

@@ -22,6 +22,7 @@ typedef struct {
     RangeNode *root;       // Its GPU time is that of all work that has a range.
     GPtrArray *nodes;      // Parents before children.
     RangeNode **instances; // For each of query_ranges, the node it is an instance of, or NULL.
+    GHashTable *working_processes; // Those that have had work added.
     // The rest are private.
     RangeNode **homes; // For each range, the node that its work goes to.
     GHashTable *by_path, *patterns;

@@ -43,7 +43,16 @@ static bool is_automatic(const RangeNode *node)
         if (g_str_has_prefix(node->pattern, prefixes[i]))
             return true;
     }
-    return false;
+    return node->pattern && range_is_of_library(&(Range){.label = node->pattern});
+}
+
+// A loader's workers have ranges that repeat too.
+static bool is_of_idle_process(const RangeTree *tree, const RangeNode *node)
+{
+    GHashTable *working = tree->working_processes;
+    return g_hash_table_size(working) && !node->gpu_time &&
+           !g_hash_table_contains(working, GSIZE_TO_POINTER(process_of(node->first_thread))) &&
+           !g_hash_table_contains(working, GSIZE_TO_POINTER(process_of(node->last_thread)));
 }
 
 static Claim claim_of(const RangeNode *node, const GRegex *step_name)
@@ -78,7 +87,7 @@ static RangeNode *choose_node(const RangeTree *tree, Claim *best_claim)
     RangeNode *best = NULL;
     for (size_t i = 0; i < tree->nodes->len; i++) {
         RangeNode *node = tree->nodes->pdata[i];
-        Claim claim = claim_of(node, step_name);
+        Claim claim = is_of_idle_process(tree, node) ? NO_CLAIM : claim_of(node, step_name);
         if (claim > *best_claim ||
             (best && claim == *best_claim && compare_weights(node, best) > 0)) {
             best = node;

@@ -1,4 +1,7 @@
-// Turns the input into an export whose rows hold any values, and runs a report and the overview.
+// Turns the input into an export whose rows hold any values, and runs a report, the overview and
+// the analysis.
+#include "asys/analyze.h"
+#include "asys/compare.h"
 #include "asys/overview.h"
 #include "report/stats/stats.h"
 
@@ -24,6 +27,8 @@ static const struct {
     {"asight_cpu_slice_events", "start, end, globalTid, endState", 4},
     {"asight_frames", "id, kind, nameId, fileId", 4},
     {"asight_stacks", "id, parentId, frameId", 3},
+    {"asight_collective_events", "start, end, globalTid, correlationId, communicator, sequence", 6},
+    {"asight_windows", "start, end", 2},
 };
 
 // Mostly small numbers, so that rows meet each other.
@@ -33,8 +38,10 @@ static void append_value(GString *sql, uint8_t byte)
         "NULL",    "-1",         "59",    "60",     "75",      "1 << 32", "1 << 61", "-1 << 61",
         "1 << 63", "~(1 << 63)", "1e300", "'step'", "x'ff00'", "59",      "59",      "1",
     };
-    if (byte < 128)
+    if (byte < 96)
         g_string_append_printf(sql, "%d", byte % 16);
+    else if (byte < 128)
+        g_string_append_printf(sql, "%d << 22", byte % 32);
     else
         g_string_append(sql, odd[byte % G_N_ELEMENTS(odd)]);
 }
@@ -44,7 +51,9 @@ static void write_export(const char *path, const uint8_t *data, const uint8_t *e
     g_autoptr(GString) sql = g_string_new(
         "PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF; BEGIN;"
         "CREATE TABLE StringIds (id, value);"
-        "INSERT INTO StringIds VALUES (0, 'step'), (1, 'a 1'), (2, 'a 2'), (3, 'NCCL');");
+        "INSERT INTO StringIds VALUES (0, 'step'), (1, 'a 1'), (2, 'a 2'), (3, 'NCCL'), "
+        "(4, 'cudaLaunchKernel'), (5, 'cudaMemcpy'), (6, 'cudaDeviceSynchronize'), (7, 'data'), "
+        "(8, 'cudaFree'), (9, 'gloo:barrier');");
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_string_append_printf(sql, "CREATE TABLE %s (%s);", tables[i].name, tables[i].columns);
     while (data < end) {
@@ -60,6 +69,44 @@ static void write_export(const char *path, const uint8_t *data, const uint8_t *e
     g_assert_cmpint(sqlite3_exec(db, g_string_append(sql, "COMMIT")->str, NULL, NULL, NULL), ==,
                     SQLITE_OK);
     sqlite3_close(db);
+}
+
+static void check_sums(const Analysis *analysis)
+{
+    for (size_t i = 0; i < analysis->lanes->len; i++) {
+        const Lane *lane = analysis->lanes->pdata[i];
+        for (size_t j = 0; j < lane->steps->len; j++) {
+            const LaneStep *step = &g_array_index(lane->steps, LaneStep, j);
+            g_assert_cmpint(split_total(&step->split), ==, span_length(step->span));
+        }
+    }
+    const CriticalPath *path = &analysis->path;
+    if (!path->lane)
+        return;
+    int64_t time = path->step->span.start;
+    for (size_t i = 0; i < path->segments->len; i++) {
+        g_assert_cmpint(g_array_index(path->segments, PathSegment, i).span.start, ==, time);
+        time = g_array_index(path->segments, PathSegment, i).span.end;
+    }
+    g_assert_cmpint(time, ==, path->step->span.end);
+}
+
+static void analyse(Report *report, FILE *out)
+{
+    g_autoptr(Analysis) analysis = analysis_new(&(AnalysisOptions){0});
+    g_assert_true(analysis_add(analysis, report, NULL));
+    analysis_finish(analysis);
+    check_sums(analysis);
+    char *paths[] = {"a", "b", NULL};
+    AnalysisView view = {
+        analysis, paths, analysis->findings, analysis->unchecked, false, true, true, 0, 10};
+    analysis_print_text(&view, out);
+    analysis_print_html(&view, out);
+    g_auto(Difference) difference = {0};
+    if (difference_find(&difference, analysis, analysis, 0, NULL)) {
+        g_assert_cmpint(difference.verdict, ==, WITHIN_NOISE);
+        difference_print_text(&difference, paths, 10, out);
+    }
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -86,6 +133,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     table_printer_finish(printer);
     g_assert_true(has_range || request.selection.range);
     g_assert_true(overview_print(report, &request.selection, out, NULL) == has_range);
+    analyse(report, out);
     fclose(out);
     return 0;
 }

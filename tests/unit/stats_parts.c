@@ -104,6 +104,8 @@ static void kernel_names_keep_what_tells_them_apart(void **state)
                  "reduce_kernel<MeanOps>");
     assert_turns(name_shorten_kernel, "void at::(anonymous namespace)::softmax<float, 4ul>(Tensor)",
                  "softmax");
+    assert_turns(name_shorten_kernel, "std::enable_if<true, void>::type gemvx::kernel<int>(Params)",
+                 "kernel");
     assert_turns(name_shorten_kernel, "void <unnamed>::fill<(Mode)1>(int*)", "fill");
     assert_turns(name_shorten_kernel, "[CUDA graph]", "[CUDA graph]");
     assert_turns(name_shorten_kernel, "cut<ns::", "cut");
