@@ -20,6 +20,8 @@ from typing import Any
 import importing
 from results import Result, print_table
 
+# As importing.launch has them.
+FIRST_LAUNCH, LAUNCH_PERIOD = 1_712_195_495_000_000_000, 40_007
 LAUNCHES_IN_A_STEP = 1000
 GENERATED_STEPS = 30
 SPEED_TARGET = 10
@@ -62,11 +64,11 @@ def analyze(build: Path, trace: Path) -> Run:
 
 
 def generate(path: Path, steps: int) -> None:
-    step_time = LAUNCHES_IN_A_STEP * importing.LAUNCH_PERIOD
+    step_time = LAUNCHES_IN_A_STEP * LAUNCH_PERIOD
     with path.open("w") as out:
         out.write('{"distributedInfo": {"rank": 0}, "traceEvents": [\n')
         for step in range(steps):
-            start = importing.FIRST_LAUNCH + step * step_time + importing.LAUNCH_PERIOD
+            start = FIRST_LAUNCH + step * step_time + LAUNCH_PERIOD
             name, thread = f"ProfilerStep#{step}", '"pid": 1102, "tid": 1102'
             out.write(importing.span("user_annotation", name, thread, start, step_time, ""))
             for number in range(1, LAUNCHES_IN_A_STEP + 1):
@@ -97,9 +99,24 @@ def beside_peer(build: Path, peer: str, trace: Path) -> list[Result]:
     differences = (compute - peer_compute, other - peer_other, idle - peer_idle)
     apart = max(map(abs, differences)) / (compute + other + idle)
     return [
-        Result(f"{trace.name}: HTA's time over ours", f"{speed:.1f}", f"at least {SPEED_TARGET}", speed >= SPEED_TARGET),
-        Result(f"{trace.name}: HTA's memory over ours", f"{memory:.1f}", f"at least {MEMORY_TARGET}", memory >= MEMORY_TARGET),
-        Result(f"{trace.name}: largest difference in the split", f"{apart:.2%}", f"under {AGREEMENT:.0%}", apart < AGREEMENT),
+        Result(
+            f"{trace.name}: HTA's time over ours",
+            f"{speed:.1f}",
+            f"at least {SPEED_TARGET}",
+            speed >= SPEED_TARGET,
+        ),
+        Result(
+            f"{trace.name}: HTA's memory over ours",
+            f"{memory:.1f}",
+            f"at least {MEMORY_TARGET}",
+            memory >= MEMORY_TARGET,
+        ),
+        Result(
+            f"{trace.name}: largest difference in the split",
+            f"{apart:.2%}",
+            f"under {AGREEMENT:.0%}",
+            apart < AGREEMENT,
+        ),
     ]
 
 
@@ -153,7 +170,10 @@ def run(build: Path) -> list[Result]:
             results += beside_peer(build, peer, Path(recorded))
         small, large = at_scale(build, trace, 14), at_scale(build, trace, 140)
     name, growth = "analyze, peak memory at ten times the events", large / small
-    return [*results, Result(name, f"{growth:.2f}", f"under {MEMORY_GROWTH}", growth < MEMORY_GROWTH)]
+    return [
+        *results,
+        Result(name, f"{growth:.2f}", f"under {MEMORY_GROWTH}", growth < MEMORY_GROWTH),
+    ]
 
 
 if __name__ == "__main__":

@@ -25,4 +25,4 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Host, host_free)
 // Plays the next entry, if it starts by `time`.
 bool host_play(Host *host, int64_t time, Entry *entry);
 // `time` must not be before the last entry played, nor before an earlier question's.
-Activity host_activity(Host *host, uint32_t thread, int64_t time);
+Activity host_activity(Host *host, uint32_t index, int64_t time);

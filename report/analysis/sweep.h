@@ -58,4 +58,4 @@ void sweep_spend(Sweep *sweep, Span span, Use use, const Place *place);
 void sweep_charge(Sweep *sweep, Span span, Site site, Span whole);
 void sweep_play_host(Sweep *sweep, int64_t time);
 // `next` ends the gap, or is NULL after the last work.
-void sweep_gap(Sweep *sweep, Span gap, const LinkedWork *next);
+void sweep_gap(Sweep *sweep, Span span, const LinkedWork *next);

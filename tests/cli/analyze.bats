@@ -17,6 +17,7 @@ setup() {
 }
 
 # Steps that do not sum, or do not meet; and breaks in the critical path.
+# shellcheck disable=SC2016
 BROKEN_SUMS='[(.lanes[].steps | . as $steps | to_entries[] | .key as $i | .value
     | select(.step_ns != .compute_ns + .communication_ns + .copy_ns + .idle_ns
         or .idle_ns != (.idle_causes | add)

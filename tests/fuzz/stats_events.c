@@ -1,8 +1,8 @@
 // Turns the input into an export whose rows hold any values, and runs a report, the overview and
 // the analysis.
 #include "asys/analyze.h"
-#include "asys/compare.h"
 #include "asys/overview.h"
+#include "report/analysis/difference.h"
 #include "report/stats/stats.h"
 
 #include <unistd.h>
@@ -103,10 +103,8 @@ static void analyse(Report *report, FILE *out)
     analysis_print_text(&view, out);
     analysis_print_html(&view, out);
     g_auto(Difference) difference = {0};
-    if (difference_find(&difference, analysis, analysis, 0, NULL)) {
+    if (difference_find(&difference, analysis, analysis, 0, NULL))
         g_assert_cmpint(difference.verdict, ==, WITHIN_NOISE);
-        difference_print_text(&difference, paths, 10, out);
-    }
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,6 +1,8 @@
 """Writes the torch.profiler traces of simulated jobs, in which every time is known.
 
-Usage: simulate.py SCENARIO[:NAME=VALUE...]...   Each gives SCENARIO.json, or SCENARIO0.json and so on.
+Usage: simulate.py SCENARIO[:NAME=VALUE...]...
+
+Each gives SCENARIO.json, or with ranks SCENARIO0.json and so on.
 """
 
 import json
@@ -23,7 +25,9 @@ class Rank:
     def add(self, category, name, start, length, pid, tid, **arguments):
         times = {"ts": self.clock + start, "dur": length}
         place = {"pid": pid, "tid": tid}
-        self.events.append({"ph": "X", "cat": category, "name": name, **place, **times, "args": arguments})
+        self.events.append(
+            {"ph": "X", "cat": category, "name": name, **place, **times, "args": arguments}
+        )
 
     @contextmanager
     def range(self, name):
@@ -74,7 +78,15 @@ class Rank:
     def save(self, name):
         facts = {} if self.rank is None else {"distributedInfo": {"rank": self.rank}}
         with open(f"{name}.json", "w") as out:
-            out.write(json.dumps({**facts, "deviceProperties": [{"id": 0, "name": "Simulated"}], "traceEvents": self.events}))
+            out.write(
+                json.dumps(
+                    {
+                        **facts,
+                        "deviceProperties": [{"id": 0, "name": "Simulated"}],
+                        "traceEvents": self.events,
+                    }
+                )
+            )
 
 
 def passes(job, marks=True, gemm=1000, after_layer=lambda: None):
@@ -235,7 +247,7 @@ def compiling():
 
 
 def logging():
-    return train(in_range("<b>log</b> \"a\"\n\x1b[31m", 6000))
+    return train(in_range('<b>log</b> "a"\n\x1b[31m', 6000))
 
 
 def shared():
