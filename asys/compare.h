@@ -24,7 +24,7 @@ void gate_outcome_clear(GateOutcome *outcome);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(GateOutcome, gate_outcome_clear)
 
 // "+1.20 ms (+3.1%)", newly allocated.
-char *describe_change(const Change *change);
+char *describe_time_change(const Change *change);
 void difference_print_text(const Difference *difference, char *const *paths, size_t rows,
                            FILE *out);
 void difference_print_json(const Difference *difference, const GateOutcome *outcome, FILE *out);

@@ -74,7 +74,7 @@ static void judge_change(const Gate *gate, const Change *change, GateOutcome *ou
     if (!threshold_is_crossed(&gate->threshold, kind, (Movement){change->old, change->new}))
         return;
     bool is_noise = kind != THRESHOLD_LEVEL && change->verdict == WITHIN_NOISE;
-    g_autofree char *amount = describe_change(change);
+    g_autofree char *amount = describe_time_change(change);
     g_autofree char *name = text_printable(range_or_none(change->name));
     g_ptr_array_add(is_noise ? outcome->remarks : outcome->crossed,
                     g_strdup_printf("%s '%s': %s went from %s to %s, %s%s%s",

@@ -28,7 +28,7 @@ static Figure signed_time(double time)
     return figure;
 }
 
-char *describe_change(const Change *change)
+char *describe_time_change(const Change *change)
 {
     double amount = change->new - change->old;
     if (change->old <= 0)
@@ -57,7 +57,7 @@ static void print_verdict(const Difference *difference, FILE *out)
 {
     bool by_mean = difference->median.verdict != difference->verdict;
     const Change *step = by_mean ? &difference->mean : &difference->median;
-    g_autofree char *amount = describe_change(step);
+    g_autofree char *amount = describe_time_change(step);
     g_autoptr(GString) text = g_string_new(NULL);
     const char *subject = !analysis_main_lane(difference->new)->step_source ? "run"
                           : by_mean                                         ? "mean step"
