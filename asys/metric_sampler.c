@@ -5,8 +5,6 @@
 
 #include <signal.h>
 
-// The GPU holds its samples meanwhile.
-#define COUNTER_READ_INTERVAL_NS (100 * MILLISECOND_NS)
 #define FINISH_PATIENCE_NS (2 * SECOND_NS)
 
 struct MetricSampler {
@@ -32,7 +30,7 @@ static void add_gpu(MetricSampler *sampler, const Hardware *gpu, const MetricOpt
     g_autofree char *title = g_strdup_printf("GPU %d", gpu->number);
     add_source(sampler, title, gpu_state_new(gpu, !counters), options->poll_period);
     if (counters)
-        add_source(sampler, title, counters, COUNTER_READ_INTERVAL_NS);
+        add_source(sampler, title, counters, gpu_counters_read_interval(options->counter_period));
     if (!error)
         return;
     // GPUs with the same trouble share a note.

@@ -13,10 +13,15 @@
 #include <dlfcn.h>
 
 #define PERCENT ".avg.pct_of_peak_sustained_elapsed"
+#define CLOCK_STEP_NS MILLISECOND_NS
 
 enum {
     MAX_SPELLINGS = 2,
-    SAMPLES_PER_DECODE = 256,
+    // Decoding drops the samples that do not fit its image, where each takes about 23 kB. So the
+    // image has room for a reading that comes late, and readings come sooner at high rates.
+    MAX_SAMPLES_PER_READING = 400,
+    READINGS_PER_IMAGE = 3,
+    LONGEST_READ_INTERVAL_MS = 200,
     // The GPU's buffer holds this long, at a generous size for a sample.
     BUFFER_MS = 2000,
     SAMPLE_BYTES = 4096,
@@ -30,8 +35,8 @@ static const struct {
 } activities[] = {
     {"sm_active", {"sm__cycles_active" PERCENT}},
     {"tensor_active", {"sm__pipe_tensor_cycles_active_realtime" PERCENT}},
-    {"dram_read", {"dramc__read_throughput" PERCENT, "dram__read_throughput" PERCENT}},
-    {"dram_write", {"dramc__write_throughput" PERCENT, "dram__write_throughput" PERCENT}},
+    {"dram_read", {"dram__read_throughput" PERCENT}},
+    {"dram_write", {"dram__write_throughput" PERCENT}},
     {"sm_issue", {"sm__inst_executed_realtime" PERCENT}},
     {"warp_occupancy",
      {"tpc__warps_active_shader_cs_realtime" PERCENT, "sm__warps_active_realtime" PERCENT}},
@@ -87,6 +92,8 @@ typedef struct {
     uint8_t *data;
     size_t data_size;
     uint64_t period;
+    int64_t clock_offset;
+    uint64_t last_end; // Of the last sample, on the record clock; 0 before the first of a window.
     bool has_failed;
 } GpuCounters;
 
@@ -238,6 +245,11 @@ static bool choose_metrics(GpuCounters *counters, GError **error)
                : fail(error, "CUPTI can sample no counters of the chip %s", counters->chip);
 }
 
+uint64_t gpu_counters_read_interval(uint64_t period_ns)
+{
+    return MIN(MAX_SAMPLES_PER_READING * period_ns, LONGEST_READ_INTERVAL_MS * MILLISECOND_NS);
+}
+
 static bool open_sampler(GpuCounters *counters, GError **error)
 {
     __auto_type enable = PARAMETERS(PmSampling_Enable, counters->device);
@@ -250,7 +262,7 @@ static bool open_sampler(GpuCounters *counters, GError **error)
                    MAX(buffer, MIN_BUFFER_BYTES), counters->period,
                    CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_TIME_INTERVAL);
     __auto_type data = PARAMETERS(PmSampling_GetCounterDataSize, counters->sampler,
-                                  counters->spellings, counters->count, SAMPLES_PER_DECODE);
+                                  counters->spellings, counters->count, capacity);
     if (!CALL(PmSamplingSetConfig, &config, error) ||
         !CALL(PmSamplingGetCounterDataSize, &data, error))
         return false;
@@ -259,7 +271,18 @@ static bool open_sampler(GpuCounters *counters, GError **error)
     return true;
 }
 
-static bool evaluate(GpuCounters *counters, size_t index, int64_t clock_offset, Meter *meter,
+static void note_gap(const GpuCounters *counters, uint64_t start, Meter *meter)
+{
+    uint64_t lost =
+        (start - MIN(start, counters->last_end) + counters->period / 2) / counters->period;
+    if (lost && counters->last_end)
+        meter_diagnose(meter, "gpu_counters_lost", lost,
+                       "GPU %d sampled its counters faster than asys could read them. Lower "
+                       "--ppu-metrics-frequency.",
+                       counters->gpu->number);
+}
+
+static bool evaluate(GpuCounters *counters, size_t index, uint64_t now, Meter *meter,
                      GError **error)
 {
     double values[G_N_ELEMENTS(activities)];
@@ -271,13 +294,38 @@ static bool evaluate(GpuCounters *counters, size_t index, int64_t clock_offset, 
     if (!CALL(PmSamplingCounterDataGetSampleInfo, &times, error) ||
         !CALL(ProfilerHostEvaluateToGpuValues, &evaluation, error))
         return false;
-    for (size_t i = 0; i < counters->count; i++)
-        meter_sample(meter, counters->names[i], "%", times.startTimestamp + clock_offset,
-                     times.endTimestamp + clock_offset, values[i]);
+    uint64_t start = times.startTimestamp + counters->clock_offset;
+    uint64_t end = times.endTimestamp + counters->clock_offset;
+    // The wall clock was stepped while this one was taken.
+    if (end > now + CLOCK_STEP_NS)
+        return true;
+    // A window's first sample reaches back to the last window.
+    if (counters->last_end) {
+        note_gap(counters, start, meter);
+        for (size_t i = 0; i < counters->count; i++)
+            meter_sample(meter, counters->names[i], "%", start, end, values[i]);
+    }
+    counters->last_end = end;
     return true;
 }
 
-static bool decode(GpuCounters *counters, Meter *meter, bool *has_more, GError **error)
+// CUPTI gives times on the wall clock, which can be stepped. Returns the record clock's time.
+static uint64_t follow_wall_clock(GpuCounters *counters)
+{
+    uint64_t now;
+    int64_t offset;
+    do {
+        now = record_clock_ns();
+        offset = (int64_t)now - g_get_real_time() * 1000;
+    } while (record_clock_ns() - now > CLOCK_STEP_NS / 10);
+    if (llabs(offset - counters->clock_offset) > CLOCK_STEP_NS) {
+        counters->clock_offset = offset;
+        counters->last_end = 0;
+    }
+    return now;
+}
+
+static bool decode(GpuCounters *counters, Meter *meter, GError **error)
 {
     __auto_type blank = PARAMETERS(PmSampling_CounterDataImage_Initialize, counters->sampler,
                                    counters->data_size, counters->data);
@@ -289,17 +337,15 @@ static bool decode(GpuCounters *counters, Meter *meter, bool *has_more, GError *
         !CALL(PmSamplingDecodeData, &decoding, error) ||
         !CALL(PmSamplingGetCounterDataInfo, &info, error))
         return false;
-    if (decoding.overflow)
-        meter_diagnose(meter, "gpu_counters_lost", 1,
-                       "GPU %d sampled its counters faster than they could be read. Lower "
-                       "--ppu-metrics-frequency. The count is of gaps.",
-                       counters->gpu->number);
-    int64_t clock_offset = (int64_t)record_clock_ns() - g_get_real_time() * 1000;
+    uint64_t now = follow_wall_clock(counters);
     for (size_t i = 0; i < info.numCompletedSamples; i++) {
-        if (!evaluate(counters, i, clock_offset, meter, error))
+        if (!evaluate(counters, i, now, meter, error))
             return false;
     }
-    *has_more = decoding.decodeStopReason == CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL;
+    if (decoding.decodeStopReason == CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL) {
+        note_gap(counters, now, meter);
+        counters->last_end = now;
+    }
     return true;
 }
 
@@ -316,16 +362,16 @@ static void read_counters(MetricSource *source, Meter *meter)
     GpuCounters *counters = (GpuCounters *)source;
     g_autoptr(GError) error = NULL;
     meter_select(meter, "gpu", counters->gpu->name);
-    for (bool has_more = true; has_more && !counters->has_failed;) {
-        if (!decode(counters, meter, &has_more, &error))
-            give_up(counters, meter, error);
-    }
+    if (!counters->has_failed && !decode(counters, meter, &error))
+        give_up(counters, meter, error);
 }
 
 static void turn_counters(MetricSource *source, Meter *meter, bool is_on)
 {
     GpuCounters *counters = (GpuCounters *)source;
     g_autoptr(GError) error = NULL;
+    if (is_on)
+        counters->last_end = 0;
     if (!counters->has_failed &&
         !(is_on ? CALL(PmSamplingStart, &PARAMETERS(PmSampling_Start, counters->sampler), &error)
                 : CALL(PmSamplingStop, &PARAMETERS(PmSampling_Stop, counters->sampler), &error)))

@@ -29,3 +29,5 @@ bool gpu_state_has_activity(const Hardware *gpu);
 bool gpu_counters_set_up(const GPtrArray *gpus, GError **error);
 // SM, tensor and DRAM activity, from PM sampling. It holds the GPU's counters until it is freed.
 MetricSource *gpu_counters_new(const Hardware *gpu, uint64_t period_ns, GError **error);
+// How often it must be read.
+uint64_t gpu_counters_read_interval(uint64_t period_ns);

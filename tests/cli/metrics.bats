@@ -86,10 +86,11 @@ assert_zoom_is_whole() {
     summarise
     for row in "sm_clock 1100.0" "memory_clock 2619.0" "power 300.5" "power_limit 700.0" \
         "temperature 60.0" "memory_used 5368709120.0" "throttle_power_cap 100.0" "throttle_thermal 0.0" \
-        "pcie_rx 22020096.0" "dram_read 21.0 11.0 31.0" "sm_active 21.0 11.0 31.0"; do
+        "pcie_rx 22020096.0" "dram_read 21." "warp_occupancy 21."; do
         assert_line --partial "0 $row"
     done
     assert_line --regexp "^0 nvlink_rx (9[0-9]|1[01][0-9])[0-9]{7}\."
+    assert_line --regexp "^0 sm_active .* 11.0 31.0$"
     refute_line --regexp "tensor_active|nvlink_tx|dram_throughput"
     assert_sql "SELECT count(*) > 250, max(duration) FROM $SAMPLES
         WHERE name = 'sm_active' AND device LIKE 'a1%'" "1|1000000"
@@ -131,14 +132,19 @@ assert_zoom_is_whole() {
 
     STANDIN_PM_ERROR=26 profile -f true --ppu-metrics-device 0 --ppu-metrics-source nvml job push a sleep 20 pop
     assert_count asight_diagnostics 0
-    STANDIN_PM_OVERFLOW=1 profile -f true --ppu-metrics-device 0 --ppu-metrics-frequency 10000 job push a sleep 120 pop
-    assert_sql "SELECT kind, count FROM asight_diagnostics" "gpu_counters_lost|1"
-    assert_sql "SELECT count(*) > 1000 FROM $SAMPLES WHERE name = 'sm_active'" 1
 
     attempt asys status
     assert_line --regexp "^GPU metrics +ok +NVML and PM sampling"
     STANDIN_PM_ERROR=35 attempt asys status
     assert_line --regexp "^GPU metrics +note .*administrators"
+}
+
+@test "samples that asys was too late for are counted" {
+    with_gpus 1
+    STANDIN_PM_LATE_MS=200 profile --ppu-metrics-device 0 --ppu-metrics-frequency 10000 job push a sleep 400 pop
+    assert_diagnosed "faster than asys could read"
+    assert_sql "SELECT $(lost) > 1000, abs((max(start + duration) - min(start) - sum(duration)) / 1e5 - $(lost)) < 200
+        FROM $SAMPLES WHERE name = 'sm_active'" "1|1"
 }
 
 @test "a GPU that falls off the bus or hangs costs only its own metrics" {

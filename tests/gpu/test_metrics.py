@@ -43,7 +43,7 @@ def test_metrics_from_counters_follow_each_load(folder):
         dram_read=(0, 2),
     )
     expect_within(means(folder, "tensor"), tensor_active=(30, 100))
-    peak = value(folder, "SELECT memoryBandwidth FROM asight_gpus") * 1000
+    peak = value(folder, "SELECT memoryBandwidth FROM asight_gpus")
     read = total(folder, "dram_read") / 100 * peak / int(result.stdout.split()[0])
     assert 0.9 < read < 1.1, read
 

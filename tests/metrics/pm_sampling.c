@@ -1,9 +1,9 @@
 // A stand-in for CUPTI's PM sampling, over the stand-in CUPTI. Every counter of GPU n reads 10 + n
-// in even samples and 30 + n in odd ones. As on Blackwell, no counter is named dramc, and the
+// in even samples and 30 + n in odd ones. It has no counter of a TPC, and the
 // tensor counter needs a pass of its own.
 //
 //   STANDIN_PM_ERROR=CODE      enabling fails
-//   STANDIN_PM_OVERFLOW=1      the first decoding finds that the GPU's buffer overflowed
+//   STANDIN_PM_LATE_MS=N       the second decoding is this late. What does not fit is dropped
 
 #include "tests/standin/switches.h"
 
@@ -14,6 +14,7 @@
 #include <stdbool.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 struct CUpti_Profiler_Host_Object {
     uint8_t passes;
@@ -26,7 +27,7 @@ struct CUpti_PmSampling_Object {
     uint64_t decoded_until;
     uint64_t stop_time;
     uint32_t capacity;
-    bool has_decoded;
+    int decodings;
 };
 
 typedef struct {
@@ -78,7 +79,7 @@ CUptiResult cuptiProfilerHostConfigAddMetrics(CUpti_Profiler_Host_ConfigAddMetri
     host->passes++;
     for (size_t i = 0; i < pParams->numMetrics; i++) {
         host->passes += strstr(pParams->ppMetricNames[i], "tensor") != NULL;
-        host->is_spoilt |= strstr(pParams->ppMetricNames[i], "dramc") != NULL;
+        host->is_spoilt |= strstr(pParams->ppMetricNames[i], "tpc__") != NULL;
     }
     return host->is_spoilt ? CUPTI_ERROR_INVALID_PARAMETER : CUPTI_SUCCESS;
 }
@@ -155,17 +156,17 @@ CUptiResult cuptiPmSamplingStop(CUpti_PmSampling_Stop_Params *pParams)
 CUptiResult cuptiPmSamplingDecodeData(CUpti_PmSampling_DecodeData_Params *pParams)
 {
     CUpti_PmSampling_Object *sampler = pParams->pPmSamplingObject;
+    if (++sampler->decodings == 2)
+        usleep(1000 * read_switch("STANDIN_PM_LATE_MS", 0));
     uint64_t end = sampler->stop_time ? sampler->stop_time : wall_clock_ns();
     uint64_t count = (end - sampler->decoded_until) / sampler->interval;
     count -= count % 2;
     bool is_full = count > sampler->capacity;
     CounterData data = {sampler->gpu, sampler->decoded_until, is_full ? sampler->capacity : count};
     memcpy(pParams->pCounterDataImage, &data, sizeof data);
-    sampler->decoded_until += data.count * sampler->interval;
+    sampler->decoded_until += count * sampler->interval;
     pParams->decodeStopReason = is_full ? CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL
                                         : CUPTI_PM_SAMPLING_DECODE_STOP_REASON_END_OF_RECORDS;
-    pParams->overflow = !sampler->has_decoded && read_switch("STANDIN_PM_OVERFLOW", 0);
-    sampler->has_decoded = true;
     return CUPTI_SUCCESS;
 }
 
