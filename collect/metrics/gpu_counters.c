@@ -257,6 +257,8 @@ static bool open_sampler(GpuCounters *counters, GError **error)
         return false;
     counters->sampler = enable.pPmSamplingObject;
     size_t buffer = BUFFER_MS * MILLISECOND_NS / counters->period * SAMPLE_BYTES;
+    uint32_t capacity =
+        READINGS_PER_IMAGE * gpu_counters_read_interval(counters->period) / counters->period;
     __auto_type config =
         PARAMETERS(PmSampling_SetConfig, counters->sampler, counters->config_size, counters->config,
                    MAX(buffer, MIN_BUFFER_BYTES), counters->period,
