@@ -104,15 +104,6 @@ static const struct {
                          METRIC_FOOTPRINT_WRITTEN},
 };
 
-// A GPU counts no ideal for each kind of access, but how much of each sector was used.
-static double used_share(const HeldLaunch *held, LinkId link)
-{
-    MetricId metric = link == LINK_GLOBAL_LOAD    ? HARDWARE_LOAD_EFFICIENCY
-                      : link == LINK_GLOBAL_STORE ? HARDWARE_STORE_EFFICIENCY
-                                                  : NO_METRIC;
-    return reading_of(held, metric).number / 100;
-}
-
 Traffic traffic_of(const HeldLaunch *held, LinkId link)
 {
     Reading amount = links[link].name ? reading_named(held, links[link].name)
@@ -129,7 +120,7 @@ Traffic traffic_of(const HeldLaunch *held, LinkId link)
     case IN_SECTORS:
         traffic.step_name = "sector";
         traffic.bytes = amount.number * SECTOR_BYTES;
-        traffic.waste = 1 - (isnan(other) ? used_share(held, link) : other / amount.number);
+        traffic.waste = 1 - other / amount.number;
         break;
     case IN_WAVEFRONTS:
         traffic.step_name = "wavefront";
