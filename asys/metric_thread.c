@@ -1,6 +1,7 @@
 #include "asys/metric_thread.h"
 
 #include "asys/own_spool.h"
+#include "hgpti/guest.h"
 
 // Windows can close thousands of times a second, and each closing asks for a reading.
 #define CLOSING_INTERVAL_NS (20 * MILLISECOND_NS)
@@ -13,7 +14,8 @@ struct MetricThread {
     uint64_t period;
     GThread *thread;
     atomic_bool has_ended;
-    GMutex lock; // Over the rest, since the session folder does not wait for a thread that hangs.
+    // Over the rest, since the session folder does not wait for a thread that hangs.
+    pthread_mutex_t lock;
     bool is_abandoned;
     OwnSpool spool;
 };
@@ -21,7 +23,7 @@ struct MetricThread {
 static void add_sample(void *context, const char *name, uint64_t start, uint64_t end, double value)
 {
     MetricThread *thread = context;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&thread->lock);
+    LOCK(&thread->lock);
     // The windows are found from the last, and the writer takes samples in order.
     MetricRecord parts[CONTROL_WINDOW_RING];
     size_t count = 0;
@@ -39,7 +41,7 @@ static void add_sample(void *context, const char *name, uint64_t start, uint64_t
 static void add_diagnostic(void *context, const char *kind, uint64_t count, const char *message)
 {
     MetricThread *thread = context;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&thread->lock);
+    LOCK(&thread->lock);
     if (!thread->is_abandoned)
         own_spool_diagnose(&thread->spool, kind, count, "%s", message);
 }
@@ -47,7 +49,7 @@ static void add_diagnostic(void *context, const char *kind, uint64_t count, cons
 // Returns the state, once there is a window or no more will come.
 static uint64_t await_window(MetricThread *thread)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&thread->lock);
+    LOCK(&thread->lock);
     while (!thread->is_abandoned) {
         Control *control = thread->spool.target.control;
         uint32_t changes = control->changes;
@@ -62,7 +64,7 @@ static uint64_t await_window(MetricThread *thread)
 // False when it is the last of this window.
 static bool await_reading(MetricThread *thread, uint64_t last_reading, uint64_t due)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&thread->lock);
+    LOCK(&thread->lock);
     while (!thread->is_abandoned) {
         Control *control = thread->spool.target.control;
         uint32_t changes = control->changes;
@@ -112,7 +114,7 @@ MetricThread *metric_thread_new(const char *title, MetricSource *source, uint64_
     thread->title = g_strdup(title);
     thread->source = source;
     thread->period = period;
-    g_mutex_init(&thread->lock);
+    pthread_mutex_init(&thread->lock, NULL);
     return thread;
 }
 
@@ -124,7 +126,7 @@ void metric_thread_start(MetricThread *thread, const SessionFolder *folder)
 
 static void abandon(MetricThread *thread)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&thread->lock);
+    LOCK(&thread->lock);
     thread->is_abandoned = true;
     own_spool_diagnose(&thread->spool, "metrics_hung", 0,
                        "%s stopped answering, so its metrics end early.", thread->title);
@@ -145,7 +147,7 @@ bool metric_thread_finish(MetricThread *thread, uint64_t deadline)
     else
         thread->source->free(thread->source);
     own_spool_close(&thread->spool);
-    g_mutex_clear(&thread->lock);
+    pthread_mutex_destroy(&thread->lock);
     g_free(thread->title);
     g_free(thread);
     return true;

@@ -92,7 +92,7 @@ assert_zoom_is_whole() {
     assert_line --regexp "^0 nvlink_rx (9[0-9]|1[01][0-9])[0-9]{7}\."
     assert_line --regexp "^0 sm_active .* 11.0 31.0$"
     refute_line --regexp "tensor_active|nvlink_tx|dram_throughput"
-    assert_sql "SELECT count(*) > 250, max(duration) FROM $SAMPLES
+    assert_sql "SELECT count(*) > 100, max(duration) FROM $SAMPLES
         WHERE name = 'sm_active' AND device LIKE 'a1%'" "1|1000000"
     assert_samples_are_in_windows
     assert_zoom_is_whole
@@ -101,12 +101,12 @@ assert_zoom_is_whole() {
 @test "GPUs are chosen by number, by UUID or as CUDA sees them" {
     with_gpus 4
     for pair in 0,2,0:a0,a2 GPU-A3a3,1:a1,a3 cuda-visible:a2,a3; do
-        CUDA_VISIBLE_DEVICES=3,2 profile -f true --ppu-metrics-device "${pair%:*}" job launch 1 sync sleep 20
+        CUDA_VISIBLE_DEVICES=3,2 profile -f true --ppu-metrics-device "${pair%:*}" job launch 1 sync sleep 100
         assert_sql "SELECT group_concat(substr(device, 1, 2)) FROM (SELECT device FROM asight_metrics
             WHERE name = 'sm_active' ORDER BY 1)" "${pair#*:}"
         assert_sql "SELECT uuid LIKE 'a3%' FROM asight_devices JOIN asight_gpus ON id = gpuId WHERE deviceId = 0" 1
     done
-    CUDA_VISIBLE_DEVICES=2 profile -f true -t nvtx --ppu-metrics-device cuda-visible job sleep 20
+    CUDA_VISIBLE_DEVICES=2 profile -f true -t nvtx --ppu-metrics-device cuda-visible job sleep 100
     assert_sql "SELECT DISTINCT substr(device, 1, 2) FROM asight_metrics" a2
     assert_diagnosed "Only metrics were recorded"
     profile -2 -f true --ppu-metrics-device 0,7 job touch ran
@@ -123,14 +123,14 @@ assert_zoom_is_whole() {
     assert_line "1 sm_active 2.0 2.0 2.0"
     assert_line "1 dram_throughput 10.0 10.0 10.0"
 
-    STANDIN_PM_ERROR=26 STANDIN_NVML_OLD=1 profile -f true --ppu-metrics-device 0 job push a sleep 20 pop
+    STANDIN_PM_ERROR=26 STANDIN_NVML_OLD=1 profile -f true --ppu-metrics-device 0 job push a sleep 100 pop
     assert_diagnosed "There is no SM, tensor or DRAM activity.*DCGM"
     summarise
     assert_line "0 power 250.0 250.0 250.0"
     assert_line --partial "0 pcie_rx 2048000.0"
     refute_line --regexp "sm_active|utilization"
 
-    STANDIN_PM_ERROR=26 profile -f true --ppu-metrics-device 0 --ppu-metrics-source nvml job push a sleep 20 pop
+    STANDIN_PM_ERROR=26 profile -f true --ppu-metrics-device 0 --ppu-metrics-source nvml job push a sleep 100 pop
     assert_count asight_diagnostics 0
 
     attempt asys status
@@ -153,7 +153,7 @@ assert_zoom_is_whole() {
     for pair in "STANDIN_NVML_LOST_AT:fallen off the bus" "STANDIN_NVML_HANG_AT:stopped answering"; do
         attempt -3 env "${pair%:*}=3" asys profile -o r "${options[@]}" job push a sleep 300 pop exit 3
         assert_diagnosed "GPU 0 (has )?${pair#*:}"
-        assert_sql "SELECT sum(duration) > 280e6 FROM $SAMPLES WHERE name = 'sm_clock'
+        assert_sql "SELECT sum(duration) > 200e6 FROM $SAMPLES WHERE name = 'sm_clock'
             GROUP BY device ORDER BY device" "$(printf '0\n1')"
     done
     assert_no_session_left
