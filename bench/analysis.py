@@ -26,7 +26,6 @@ LAUNCHES_IN_A_STEP = 1000
 GENERATED_STEPS = 30
 SPEED_TARGET = 10
 MEMORY_TARGET = 5
-AGREEMENT = 0.01
 MEMORY_GROWTH = 1.5
 
 # Its own start-up and imports are left out of its time.
@@ -96,8 +95,11 @@ def beside_peer(build: Path, peer: str, trace: Path) -> list[Result]:
         f" {peer_compute:.1f}, other work {other:.1f} and {peer_other:.1f},"
         f" idle {idle:.1f} and {peer_idle:.1f}"
     )
-    differences = (compute - peer_compute, other - peer_other, idle - peer_idle)
-    apart = max(map(abs, differences)) / (compute + other + idle)
+    print(f"With its start-up, HTA takes {theirs.seconds / ours.seconds:.1f} times as long.")
+    # HTA rounds each operation inwards to whole microseconds, which loses up to two.
+    summary: list[str | Path] = [build / "bin/asys", "stats", "-qf", "json", "-r", "cuda_gpu_sum"]
+    count = sum(row["Instances"] for row in json.loads(subprocess.check_output([*summary, trace])))
+    apart = 1e3 * (abs(compute - peer_compute) + abs(other - peer_other)) / count
     return [
         Result(
             f"{trace.name}: HTA's time over ours",
@@ -112,10 +114,7 @@ def beside_peer(build: Path, peer: str, trace: Path) -> list[Result]:
             memory >= MEMORY_TARGET,
         ),
         Result(
-            f"{trace.name}: largest difference in the split",
-            f"{apart:.2%}",
-            f"under {AGREEMENT:.0%}",
-            apart < AGREEMENT,
+            f"{trace.name}: busy time apart, us an operation", f"{apart:.2f}", "under 2", apart < 2
         ),
     ]
 

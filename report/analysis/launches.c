@@ -16,6 +16,7 @@ struct Linker {
     Launch *recent; // A ring.
     size_t capacity, count;
     GHashTable *by_correlation;
+    int64_t compiler_hint;
 };
 
 Linker *linker_new(const LaneSource *source)
@@ -28,6 +29,7 @@ Linker *linker_new(const LaneSource *source)
         .host = host_new(source->trace, source->process, source->places, source->leader),
         .recent = g_new(Launch, capacity),
         .capacity = capacity,
+        .compiler_hint = -TIME_LIMIT,
         .by_correlation = g_hash_table_new(g_int64_hash, g_int64_equal),
     };
     return linker;
@@ -50,6 +52,11 @@ static Launch *find(const Linker *linker, int64_t correlation)
 const Launch *linker_find(const Linker *linker, int64_t correlation)
 {
     return find(linker, correlation);
+}
+
+int64_t linker_compiler_hint(const Linker *linker)
+{
+    return linker->compiler_hint;
 }
 
 static void note_call(Linker *linker, const Entry *call)
@@ -96,6 +103,8 @@ bool linker_next(Linker *linker, LinkedWork *linked)
     for (Entry entry; host_play(linker->host, work->span.start + LOOK_AHEAD, &entry);) {
         if (entry.kind == ENTRY_CALL)
             note_call(linker, &entry);
+        if (entry.meaning->traits & TRAIT_HINTS_AT_COMPILER)
+            linker->compiler_hint = entry.span.start;
     }
     Launch *launch = find(linker, work->correlation);
     linked->has_launch = launch;

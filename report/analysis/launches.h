@@ -38,3 +38,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Linker, linker_free)
 bool linker_next(Linker *linker, LinkedWork *linked);
 // One of the recent launches, or NULL.
 const Launch *linker_find(const Linker *linker, int64_t correlation);
+// When the host last gave a sign of compiling, up to about the start of the latest work.
+int64_t linker_compiler_hint(const Linker *linker);

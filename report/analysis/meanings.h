@@ -22,6 +22,8 @@ typedef enum {
     TRAIT_LIBRARY = 1 << 9,
     TRAIT_HOST_COLLECTIVE = 1 << 10,
     TRAIT_MARKS_STEP = 1 << 11,
+    // Of either: a just-in-time compiler, which may leave no other sign, does this.
+    TRAIT_HINTS_AT_COMPILER = 1 << 12,
 } Trait;
 
 typedef struct {

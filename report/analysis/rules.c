@@ -43,11 +43,11 @@ static const struct {
 } remedies[] = {
     {HAS_GPU_WORK, "there is no GPU work; record with -t hggc"},
     {HAS_CALLS, "there are no CUDA calls; record with --hggc-trace-set default-set"},
-    {HAS_STEPS, "it needs 5 steps; record more, or name their range with --step-range"},
-    {HAS_LOADER, "nothing marks data loading; record with --pytorch autograd-hgtx or "
-                 "--python-sampling true, or put it in a range named 'data'"},
-    {HAS_RANKS, "it needs two or more ranks with collectives; give every rank's report, recorded "
-                "with -t hggc,hgtx,pccl"},
+    {HAS_STEPS, "there are under 5 steps; record more, or name their range with --step-range"},
+    {HAS_LOADER, "nothing marks data loading; put it in a range named 'data', or for a DataLoader "
+                 "record with --pytorch autograd-hgtx"},
+    {HAS_RANKS, "there are not two ranks with collectives; give every rank's report, recorded with "
+                "-t hggc,hgtx,pccl"},
     {HAS_CLOCKS, "there are no GPU metrics; record with --ppu-metrics-device all"},
 };
 

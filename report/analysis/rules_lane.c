@@ -76,12 +76,14 @@ static void locate(Inquiry *inquiry, Finding *finding, int topic, Weighing weigh
     finding_locate(inquiry, finding, culprit);
     if (!culprit.place || (!*finding->range && !culprit.meaning))
         return;
+    const char *what = culprit.meaning ? culprit.meaning->text : "";
+    if (topic == IDLE_SYNCHRONIZATION && culprit.meaning && culprit.meaning->traits & TRAIT_TO_HOST)
+        what = "reading a value back, as .item() does";
     const char *where = *finding->range ? inquiry_text(inquiry, "in '%s'", finding->range)
                                         : "outside the program's ranges";
     finding_say(inquiry, finding, "%.0f%% of %s %s%s%s.", 100 * culprit.share,
                 weighing == BY_TIME ? "that time is" : "them are launched", where,
-                culprit.meaning ? ", most of all: " : "",
-                culprit.meaning ? culprit.meaning->text : "");
+                *what ? ", most of all: " : "", what);
 }
 
 static const LaneStep *step_with_most(const Lane *lane, StepKind kind, Use use)
@@ -137,7 +139,7 @@ void check_input_starvation(Inquiry *inquiry)
             "names the loader; --pytorch autograd-hgtx or --python-sampling true would.",
             time_per_step(&stalled, time).text, lane_period(lane));
     else if (loader > 0 && has_gpu)
-        finding_say(inquiry, finding, "Loading takes %s %s, and the GPU idles for %s of that.",
+        finding_say(inquiry, finding, "Loading takes %s %s, and the GPU waits %s for it.",
                     figure_time(loader).text, lane_period(lane),
                     time_per_step(&stalled, time).text);
     else

@@ -181,11 +181,21 @@ typedef struct {
     double worst_lateness;
 } Arrivals;
 
+// The part of a stretch after `*counted`, which it moves on. Collectives that run side by side wait
+// through the same time.
+static double count_once(double start, double end, double *counted)
+{
+    double length = fmax(end - fmax(start, *counted), 0);
+    *counted = fmax(*counted, end);
+    return length;
+}
+
 static Arrivals judge_arrivals(GHashTable *matches, Lane *lane)
 {
     g_autoptr(GPtrArray) found = find_matches(matches, lane);
     Arrivals arrivals = {lane};
     int64_t waited = 0;
+    double late_until = -INFINITY, early_until = -INFINITY;
     for (size_t i = 0; i < found->len; i++) {
         const Match *match = found->pdata[i];
         if (!match || match->rank_count < 2 || match->is_false)
@@ -195,7 +205,9 @@ static Arrivals judge_arrivals(GHashTable *matches, Lane *lane)
             (match->total - (double)length) / (double)(match->rank_count - 1) - (double)length;
         arrivals.matched++;
         arrivals.last_count += length == match->shortest;
-        arrivals.lateness += lateness;
+        double start = (double)collective_at(lane, i)->span.start;
+        arrivals.lateness += lateness > 0 ? count_once(start - lateness, start, &late_until)
+                                          : -count_once(start, start - lateness, &early_until);
         total_add(&waited, length - match->shortest);
         if (lateness > arrivals.worst_lateness) {
             arrivals.worst_lateness = lateness;
@@ -261,8 +273,20 @@ static void explain_lateness(Inquiry *inquiry, Finding *finding, const GPtrArray
             continue;
         finding->precedence = MAX(finding->precedence, nextafter(own->share, 2));
         finding->range = own->range;
+        finding->advice = own->advice;
         if (!finding->stack->len)
             g_ptr_array_extend(finding->stack, own->stack, NULL, NULL);
+    }
+}
+
+// That the others idle for it is the same finding.
+static void drop_waits_for_ranks(GPtrArray *findings, const Finding *straggler)
+{
+    for (size_t i = findings->len; i-- > 0;) {
+        const Finding *finding = findings->pdata[i];
+        if (!g_strcmp0(finding->cause, use_names[IDLE_OTHER_RANK].key) &&
+            finding->time_per_step < 2 * straggler->time_per_step)
+            g_ptr_array_remove_index(findings, i);
     }
 }
 
@@ -334,6 +358,7 @@ void check_stragglers(Inquiry *inquiry)
     finding_say(inquiry, finding, "The longest wait for it is %s, in %s.",
                 figure_time(late->worst_lateness).text, late->worst->name);
     explain_lateness(inquiry, finding, ranks);
+    drop_waits_for_ranks(inquiry->analysis->findings, finding);
     finding_measure(finding, "lateness_ns", late->lateness / (double)lane->steady_count);
     finding_measure(finding, "last_count", (double)late->last_count);
 }

@@ -12,6 +12,7 @@ enum {
     // After this many launches, or this much idle time, the host has a lead again, or never will.
     LAUNCHES_TO_RECOVER = 100,
     TIME_TO_RECOVER = 1000 * 1000,
+    SHORTEST_COMPILATION = 100 * 1000 * 1000,
     MAX_UNDECIDED = 4096,
     SMALLEST_BATCH = 1024,
 };
@@ -66,6 +67,12 @@ static bool seems_loading(const OpenGap *gap, const Place *place)
            gap->next->work.bytes >= SMALLEST_BATCH;
 }
 
+static bool seems_compiling(const OpenGap *gap)
+{
+    return gap->next && span_length(gap->span) > SHORTEST_COMPILATION &&
+           linker_compiler_hint(gap->sweep->linker) > gap->span.start;
+}
+
 static void spend_plain(OpenGap *gap, Slice slice)
 {
     Sweep *sweep = gap->sweep;
@@ -81,6 +88,8 @@ static void spend_plain(OpenGap *gap, Slice slice)
         slice.site.topic = IDLE_OTHER_RANK;
     } else if (gap->next && !gap->next->has_launch) {
         slice.site.topic = IDLE_UNKNOWN;
+    } else if (seems_compiling(gap)) {
+        slice.site.topic = IDLE_COMPILATION;
     } else if (gap->is_long && seems_loading(gap, slice.site.place)) {
         slice.site.topic = IDLE_DATA_LOADING;
         sweep->has_guessed_loading = true;

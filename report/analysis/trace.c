@@ -2,6 +2,7 @@
 
 enum {
     MAX_THREADS = 1 << 20,
+    MAX_GPUS = 256, // Of one process. Its host is replayed for each.
     // A call that neither launches, waits nor allocates matters only if it is slow.
     SLOW_CALL = 20 * 1000,
     // nsys's samples do not say what time they stand for.
@@ -86,11 +87,15 @@ static TracedGpu *find_gpu(Trace *trace, TracedProcess *process, int64_t id)
     return &g_array_index(process->gpus, TracedGpu, process->gpus->len - 1);
 }
 
-static void load_work(Trace *trace, WorkFlags flags)
+static bool load_work(Trace *trace, WorkFlags flags, GError **error)
 {
     g_autoptr(Rows) rows = query_work(trace->query, flags);
     for (Work work; !trace_is_cancelled(trace) && query_next_work(trace->query, rows, &work);) {
-        TracedGpu *gpu = find_gpu(trace, trace_process(trace, work.process), MAX(work.gpu, 0));
+        TracedProcess *process = trace_process(trace, work.process);
+        TracedGpu *gpu = find_gpu(trace, process, MAX(work.gpu, 0));
+        if (process->gpus->len > MAX_GPUS)
+            return fail(error, "%s has a process with over %d GPUs, which is the limit",
+                        report_path(trace->report), MAX_GPUS);
         Entry entry = {
             work.span,          meaning_of_work(trace->meanings, &work),
             work.correlation,   .reel = gpu->reel,
@@ -103,6 +108,7 @@ static void load_work(Trace *trace, WorkFlags flags)
         total_add(&gpu->busy, span_length(work.span));
         tape_add(trace->tape, &entry);
     }
+    return true;
 }
 
 static void load_calls(Trace *trace)
@@ -223,8 +229,9 @@ Trace *trace_load(Report *report, const AnalysisOptions *options, GStringChunk *
         .stack_scans = g_ptr_array_new_with_free_func((GDestroyNotify)stack_scan_free),
     };
     load_facts(trace);
-    load_work(trace, WORK_ANY & ~WORK_COPY);
-    load_work(trace, WORK_COPY | WORK_DETAILED);
+    if (!load_work(trace, WORK_ANY & ~WORK_COPY, error) ||
+        !load_work(trace, WORK_COPY | WORK_DETAILED, error))
+        return NULL;
     load_calls(trace);
     load_overheads(trace);
     load_stacks(trace, STACKS_OF_PYTHON_SAMPLES, ENTRY_PYTHON_SAMPLE);

@@ -58,32 +58,39 @@ static void load_calls(Trace *trace)
     }
 }
 
+static void add_unfinished(Trace *trace, const Call *launch, const char *name)
+{
+    TracedProcess *process = trace_process(trace, launch->thread);
+    const Meaning *meaning = meaning_of_work(trace->meanings, &(Work){WORK_KERNEL, .name = name});
+    if (meaning->use == USE_COMMUNICATION)
+        add_collective(process, launch->correlation,
+                       (Collective){launch->span,
+                                    meaning->operation ? meaning->operation : meaning->text, "",
+                                    NO_ID});
+    Collective *collective = find_launched(process, launch->correlation);
+    if (collective)
+        collective->is_unfinished = true;
+}
+
 static void load_unfinished(Trace *trace)
 {
     Report *report = trace->report;
-    g_autoptr(Rows) any = report_select(report, "SELECT 1 FROM unfinished");
-    if (!report_next(report, any))
+    g_autoptr(Pairs) positions = pairs_new();
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    g_autoptr(Rows) rows =
+        report_select(report, "SELECT globalPid, correlationId, nameId FROM unfinished");
+    while (report_next(report, rows)) {
+        pairs_add(positions, sqlite3_column_int64(rows, 0), sqlite3_column_int64(rows, 1),
+                  names->len);
+        g_ptr_array_add(names, (char *)report_string(report, rows, 2));
+    }
+    if (!names->len)
         return;
-    // The calls are read once, and looked up in the few that never finished.
-    g_autoptr(Rows) rows = report_select(
-        report, "SELECT start, end, u.globalPid, u.correlationId, u.nameId FROM calls c "
-                "CROSS JOIN unfinished u ON u.correlationId = c.correlationId "
-                "AND u.globalPid = c.globalTid & ~0xFFFFFF");
-    for (Span span; report_next(report, rows);) {
-        if (!read_span(trace, rows, &span))
-            continue;
-        TracedProcess *process = trace_process(trace, sqlite3_column_int64(rows, 2));
-        Work work = {WORK_KERNEL, .name = report_string(report, rows, 4)};
-        const Meaning *meaning = meaning_of_work(trace->meanings, &work);
-        int64_t correlation = column_id(rows, 3);
-        if (meaning->use == USE_COMMUNICATION)
-            add_collective(process, correlation,
-                           (Collective){span,
-                                        meaning->operation ? meaning->operation : meaning->text, "",
-                                        NO_ID});
-        Collective *collective = find_launched(process, correlation);
-        if (collective)
-            collective->is_unfinished = true;
+    g_autoptr(Rows) calls = query_calls(trace->query, CALLS_GPU);
+    uint32_t position;
+    for (Call call; query_next_launch(trace->query, calls, &call);) {
+        if (pairs_find(positions, process_of(call.thread), call.correlation, &position))
+            add_unfinished(trace, &call, names->pdata[position]);
     }
 }
 

@@ -8,7 +8,7 @@ setup_file() {
     cd "$BATS_FILE_TMPDIR" || return
     simulate healthy running_ahead starved hidden_loader loader_between_steps stalling_loader unmarked \
         marked_layers tiny sparse syncing pageable pinned churning checkpoints collecting compiling \
-        logging shared no_steps two_streams
+        compiling_unmarked logging shared no_steps two_streams
 }
 
 setup() {
@@ -68,6 +68,7 @@ BROKEN_SUMS='[(.lanes[].steps | . as $steps | to_entries[] | .key as $i | .value
     assert_equal "$(findings checkpoints.json)" "outlier_steps host_code 9.1 checkpoint"
     assert_equal "$(findings collecting.json)" "ppu_gaps garbage_collection 6 gc"
     assert_equal "$(findings compiling.json)" "ppu_gaps compilation 6 _compile.compile_inner (dynamo_timed)"
+    assert_equal "$(findings compiling_unmarked.json)" "outlier_steps compilation 45.5"
     assert_equal "$(findings shared.json)" "ppu_gaps queued 6"
 }
 

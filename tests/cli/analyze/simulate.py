@@ -246,6 +246,15 @@ def compiling():
     return train(in_range("_compile.compile_inner (dynamo_timed)", 6000))
 
 
+def compiling_unmarked():
+    def compile_anew(job, step):
+        if step == 6:
+            job.work(500_000)
+            job.call("cuModuleLoad", 100)
+
+    return train(compile_anew)
+
+
 def logging():
     return train(in_range('<b>log</b> "a"\n\x1b[31m', 6000))
 
