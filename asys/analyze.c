@@ -33,7 +33,7 @@ typedef struct {
     int format;
     const char *output;
     StepSettings steps;
-    uint64_t path_step;
+    uint64_t path_step, rank;
     bool overwrite, quiet, force_export, list_rules;
 } Settings;
 
@@ -79,6 +79,7 @@ static const Option options[] = {
     {"force-overwrite", 0, NULL, "BOOL", "Replace an output file that exists.", option_bool,
      SETTING(overwrite)},
     STEP_OPTIONS(SETTING(steps)),
+    {"rank", 0, NULL, "RANK", "Only this rank of a job.", option_count, SETTING(rank)},
     {"path-step", 0, NULL, "NUMBER",
      "Give the critical path of this step, and not of a median one.", option_count,
      SETTING(path_step)},
@@ -114,6 +115,11 @@ Analysis *analyze_files(const AnalysisOptions *analysis_options, char *const *pa
         g_autoptr(Report) report = report_open(*paths, error);
         if (!report || !analysis_add(analysis, report, error))
             return NULL;
+    }
+    if (analysis_options->rank && !analysis->lanes->len) {
+        fail(error, "--rank: no process with work or steps has the rank %" G_GINT64_FORMAT,
+             *analysis_options->rank);
+        return NULL;
     }
     analysis_finish(analysis);
     return g_steal_pointer(&analysis);
@@ -260,8 +266,10 @@ static bool analyze(Settings *settings, char **paths, GError **error)
         return false;
 
     int64_t path_step = (int64_t)MIN(settings->path_step, INT64_MAX);
+    int64_t rank = (int64_t)MIN(settings->rank, INT64_MAX);
     AnalysisOptions analysis_options = step_settings_options(&settings->steps);
     analysis_options.path_step = settings->path_step == NOT_GIVEN ? NULL : &path_step;
+    analysis_options.rank = settings->rank == NOT_GIVEN ? NULL : &rank;
     analysis_options.gap_count = (size_t)choices.gap_rows;
     analysis_options.use_chunks = (int)choices.chunks;
     analysis_options.use_threshold = choices.threshold;
@@ -276,8 +284,10 @@ static bool analyze(Settings *settings, char **paths, GError **error)
 
 static int run(int argc, char **argv)
 {
-    Settings settings = {
-        .format = FORMAT_BY_NAME, .steps = STEP_SETTINGS_DEFAULT, .path_step = NOT_GIVEN};
+    Settings settings = {.format = FORMAT_BY_NAME,
+                         .steps = STEP_SETTINGS_DEFAULT,
+                         .path_step = NOT_GIVEN,
+                         .rank = NOT_GIVEN};
     g_autoptr(GError) error = NULL;
     char **paths;
     bool is_parsed = command_parse(&analyze_command, argc, argv, &settings, &paths, &error);

@@ -2,6 +2,7 @@
 
 #include "asys/analyze.h"
 #include "asys/commands.h"
+#include "report/stats/selection.h"
 
 // As `acu compare`'s.
 enum {
@@ -12,6 +13,7 @@ enum {
 typedef struct {
     int is_json;
     GArray *gates;
+    GArray *ranks; // int64_t: the old one, and the new one if it differs.
     double noise;
     uint64_t rows;
     StepSettings steps;
@@ -41,6 +43,14 @@ static bool option_percent(const Option *option, const char *value, void *field,
     return true;
 }
 
+static bool option_ranks(const Option *option, const char *value, void *field, GError **error)
+{
+    GArray **ranks = field;
+    g_clear_pointer(ranks, g_array_unref);
+    return (selection_parse_ids(value, ranks, NULL) && *ranks && (*ranks)->len <= 2) ||
+           fail_usage(error, "'%s' is not a rank, or two as in 0/3", value);
+}
+
 #define SETTING(field) offsetof(Settings, field)
 
 static const Option options[] = {
@@ -54,6 +64,9 @@ static const Option options[] = {
      "How much two runs of one program differ anyway; the default is 2. More is allowed where the "
      "steps vary.",
      option_percent, SETTING(noise)},
+    {"rank", 0, NULL, "OLD[/NEW]",
+     "Only this rank of each run. With two, the reports can be the same.", option_ranks,
+     SETTING(ranks)},
     {"format", 'f', NULL, "FORMAT", "text (the default) or json.", option_choice, SETTING(is_json),
      formats},
     {"rows", 0, NULL, "N", "How many ranges and kernels the text lists; the default is 10.",
@@ -80,15 +93,22 @@ static void say_notes(const Analysis *old, const Analysis *new)
         say("the two runs were on different kinds of GPU");
 }
 
+static Analysis *analyze_side(Settings *settings, char **paths, size_t side, GError **error)
+{
+    AnalysisOptions analysis_options = step_settings_options(&settings->steps);
+    if (settings->ranks)
+        analysis_options.rank =
+            &g_array_index(settings->ranks, int64_t, MIN(side, settings->ranks->len - 1));
+    return analyze_files(&analysis_options, (char *[]){paths[side], NULL}, error);
+}
+
 static bool compare(Settings *settings, char **paths, int *status, GError **error)
 {
     if (g_strv_length(paths) != 2)
         return fail_usage(error, "compare takes an old and a new report; join a job's ranks with "
                                  "'asys merge' first. See 'asys compare --help'");
-    AnalysisOptions analysis_options = step_settings_options(&settings->steps);
-    g_autoptr(Analysis) old = analyze_files(&analysis_options, (char *[]){paths[0], NULL}, error);
-    g_autoptr(Analysis) new =
-        old ? analyze_files(&analysis_options, (char *[]){paths[1], NULL}, error) : NULL;
+    g_autoptr(Analysis) old = analyze_side(settings, paths, 0, error);
+    g_autoptr(Analysis) new = old ? analyze_side(settings, paths, 1, error) : NULL;
     g_auto(Difference) difference = {0};
     if (!new || !difference_find(&difference, old, new, settings->noise, error))
         return false;
@@ -120,6 +140,7 @@ static int run(int argc, char **argv)
         !compare(&settings, paths, &status, &error))
         status = say_error(error);
     g_clear_pointer(&settings.gates, g_array_unref);
+    g_clear_pointer(&settings.ranks, g_array_unref);
     return status;
 }
 

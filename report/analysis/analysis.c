@@ -281,6 +281,8 @@ static void analyse_processes(Analysis *analysis, Trace *trace)
     g_autoptr(GPtrArray) others = g_ptr_array_new();
     for (size_t i = 0; i < trace->processes->len && !trace_is_cancelled(trace); i++) {
         TracedProcess *process = trace->processes->pdata[i];
+        if (trace->options->rank && process->rank != *trace->options->rank)
+            continue;
         for (size_t j = 0; j < process->gpus->len; j++)
             analyse_lane(analysis, trace, process, &g_array_index(process->gpus, TracedGpu, j));
         bool takes_part = process->gpus->len || process->steps->len || process->collectives->len;
@@ -308,7 +310,7 @@ bool analysis_add(Analysis *analysis, Report *report, GError **error)
     size_t lanes_before = analysis->lanes->len;
     analyse_processes(analysis, trace);
     state->report_count++;
-    if (analysis->lanes->len == lanes_before) {
+    if (analysis->lanes->len == lanes_before && !state->options.rank) {
         g_autofree char *path = text_printable(report_path(report));
         analysis_note(analysis, "%s has no GPU work and no steps%s", path,
                       state->options.time ? " in that time" : "");

@@ -163,6 +163,7 @@ typedef struct {
     int use_chunks;            // For Lane.low_use: 30 chunks,
     double use_threshold;      // and 50 percent.
     const atomic_bool *cancel; // Once it is set, analysis_add fails soon.
+    const int64_t *rank;       // Only this one.
 } AnalysisOptions;
 
 typedef struct {
