@@ -263,9 +263,9 @@ static void explain_lateness(Inquiry *inquiry, Finding *finding, const GPtrArray
                 figure_time(largest).text, use_names[cause].title);
     if (cause == USE_COMPUTE)
         finding->advice =
-            "Compare its kernels with another rank's (asys compare OTHER THIS). More or "
-            "larger ones mean uneven work, so balance the batches; the same ones, "
-            "slower, mean a slow GPU, so check its clock and cooling.";
+            "Compare its kernels with another rank's (asys compare --rank OTHER/THIS). More or "
+            "larger ones mean uneven work, so balance the batches; the same ones, slower, mean a "
+            "slow GPU, so check its clock and cooling.";
     // What slows this rank alone is the cause, and comes after its effect on the job.
     for (size_t i = 0; i < inquiry->analysis->findings->len; i++) {
         const Finding *own = inquiry->analysis->findings->pdata[i];
@@ -344,8 +344,8 @@ void check_stragglers(Inquiry *inquiry)
     Finding *finding =
         finding_add(inquiry, lane, time, NULL,
                     inquiry_text(inquiry, "The other ranks wait for %s", lane->label),
-                    "Analyse that rank's report alone, and compare it with another's (asys compare "
-                    "OTHER THIS).");
+                    "Analyse that rank alone (--rank), and compare it with another (asys compare "
+                    "--rank OTHER/THIS).");
     for (size_t i = 1; i < all->len && late[i].lateness > late->lateness / 2; i++)
         g_ptr_array_add(finding->lanes, (Lane *)late[i].lane);
     finding->span = late->worst->span;

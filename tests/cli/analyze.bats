@@ -125,6 +125,8 @@ BROKEN_SUMS='[(.lanes[].steps | . as $steps | to_entries[] | .key as $i | .value
     simulate ranks:slow=1
     assert_equal "$(ask '[.findings[] | .rule, .cause, .rank, (.time_per_step_ns | ms)]' ranks3.json ranks[012].json)" \
         '["stragglers","compute",1,4.2]'
+    assert_equal "$(ask '[.lanes[].rank]' --rank 3 ranks?.json)" "[3]"
+    run -1 asys analyze --rank 4 ranks?.json
 }
 
 @test "exposed communication is a finding, less the wait for a late rank" {

@@ -78,6 +78,13 @@ compared() {
     run -2 asys compare base.json
 }
 
+@test "two ranks keep time, and differ in their kernels" {
+    simulate ranks:slow=1
+    assert_equal "$(compared '[.verdict, (.kernels[] | select(.verdict == "slower") | .name)]' --rank 0/1 ranks[01].json)" \
+        '["within_noise","gemm"]'
+    run -1 asys compare --rank 0 ranks[01].json
+}
+
 @test "four workers make ResNet faster by its loading" {
     require_test_data
     assert_equal "$(compared '[.verdict, .cause, .ranges[0].name]' "$ASIGHT_TEST_DATA"/traces/resnet50_workers_{0,4}.json.gz)" \
