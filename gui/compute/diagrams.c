@@ -4,6 +4,8 @@
 #include "report/compute/amounts.h"
 #include "report/compute/format.h"
 
+#define MAKER "NVIDIA "
+
 enum {
     LINK_ROW = 78,
     BOX_GAP = 44,
@@ -13,7 +15,8 @@ enum {
     NODE_WIDTH = 168,
     NODE_HEIGHT = 52,
     MOST_NODES = 64,
-    MOST_LABELLED_LINKS = 12,
+    MOST_LABELLED_NODES = 10,
+    MOST_LABELLED_PEERS = 5,
     MOST_PROPERTIES = 40,
 };
 
@@ -335,13 +338,22 @@ static void trace_link(cairo_t *cr, const Topology *topology, const TopologyLink
     Box near = node_box(topology, link->device, width), far = node_box(topology, link->peer, width);
     double x = near.x + near.width / 2, to_x = far.x + far.width / 2;
     double y = near.y + (link->peer == PEER_HOST ? 0 : near.height);
-    double to_y = far.y + (link->peer == PEER_SWITCH ? 0 : far.height), bend = (y + to_y) / 2;
-    if (link->peer >= 0)
-        bend += 24 + 130.0 * abs(link->peer - link->device) / node_count(topology);
+    double to_y = far.y + (link->peer == PEER_SWITCH ? 0 : far.height);
+    // Links to the host or the switch go straight at first, for their labels.
+    if (link->peer < 0) {
+        cairo_move_to(cr, x, y);
+        *label_x = x;
+        *label_y = y + (link->peer == PEER_HOST ? -20 : 20);
+        y = 2 * *label_y - y;
+        cairo_line_to(cr, x, y);
+        cairo_curve_to(cr, x, (y + to_y) / 2, to_x, (y + to_y) / 2, to_x, to_y);
+        return;
+    }
+    double bend = y + 24 + 130.0 * abs(link->peer - link->device) / node_count(topology);
     cairo_move_to(cr, x, y);
     cairo_curve_to(cr, x, bend, to_x, bend, to_x, to_y);
-    *label_x = link->peer >= 0 ? (x + to_x) / 2 : x;
-    *label_y = link->peer >= 0 ? y + 0.75 * (bend - y) : y + (link->peer == PEER_HOST ? -20 : 20);
+    *label_x = (x + to_x) / 2;
+    *label_y = y + 0.75 * (bend - y);
 }
 
 static void draw_topology_links(cairo_t *cr, GtkWidget *widget, const Topology *topology, int width,
@@ -349,7 +361,9 @@ static void draw_topology_links(cairo_t *cr, GtkWidget *widget, const Topology *
 {
     for (unsigned i = 0; i < topology->links->len; i++) {
         const TopologyLink *link = &g_array_index(topology->links, TopologyLink, i);
-        if (MAX(link->device, link->peer) >= MOST_NODES)
+        int most_labelled = link->peer >= 0 ? MOST_LABELLED_PEERS : MOST_LABELLED_NODES;
+        if (MAX(link->device, link->peer) >= MOST_NODES ||
+            (are_labels && node_count(topology) > most_labelled))
             continue;
         double x, y;
         trace_link(cr, topology, link, width, &x, &y);
@@ -396,8 +410,7 @@ static void draw_topology(GtkDrawingArea *area, cairo_t *cr, int width, int heig
     const Topology *topology = &compute->topology;
     GtkWidget *widget = GTK_WIDGET(area);
     draw_topology_links(cr, widget, topology, width, false);
-    if (topology->links->len <= MOST_LABELLED_LINKS)
-        draw_topology_links(cr, widget, topology, width, true);
+    draw_topology_links(cr, widget, topology, width, true);
     draw_box(cr, widget, node_box(topology, PEER_HOST, width), COLOR_GREY,
              (const char *[]){"Host", compute->held->launch.host, NULL});
     if (has_link(topology, is_switch))
@@ -406,9 +419,11 @@ static void draw_topology(GtkDrawingArea *area, cairo_t *cr, int width, int heig
     for (int i = 0; i < node_count(topology); i++) {
         const TopologyDevice *device = &g_array_index(topology->devices, TopologyDevice, i);
         g_autofree char *title = g_strdup_printf("GPU %" G_GINT64_FORMAT, device->ordinal);
+        const char *name =
+            device->name + (g_str_has_prefix(device->name, MAKER) ? strlen(MAKER) : 0);
         draw_box(cr, widget, node_box(topology, i, width),
                  device->ordinal == compute->held->launch.device ? COLOR_ORANGE : COLOR_BLUE,
-                 (const char *[]){title, device->name, NULL});
+                 (const char *[]){title, name, NULL});
     }
 }
 
@@ -477,7 +492,7 @@ static void fill_topology(Compute *compute, GtkBox *column)
         has_link(topology, is_below) ? TOPOLOGY_HEIGHT : (TOPOLOGY_HEIGHT + NODE_HEIGHT) / 2;
     GtkWidget *graph = panel_new(NULL, canvas_new(height, draw_topology, compute, NULL));
     with_note(graph, "The orange GPU ran this launch. %s",
-              topology->links->len ? "Rates are peaks, in one direction."
+              topology->links->len ? "Thick green links are NVLink."
               : g_str_equal(compute->held->launch.backend, "builtin")
                   ? "The built-in device has no links."
                   : "The report has no links.");

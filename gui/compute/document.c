@@ -51,7 +51,7 @@ static void tell_watchers(Compute *compute)
 
 static void set_baseline(HeldLaunch *held)
 {
-    g_autoptr(HeldLaunch) old = baseline;
+    held_launch_unref(baseline);
     baseline = held_launch_ref(held);
     for (GList *document = documents; document; document = document->next)
         tell_watchers(document->data);
@@ -82,7 +82,7 @@ static void show_fetched(void *data)
     } else if (fetch->id != compute->wanted) {
         compute_select(compute, compute->wanted);
     } else {
-        g_autoptr(HeldLaunch) old = compute->held;
+        held_launch_unref(compute->held);
         compute->held = g_steal_pointer(&fetch->held);
         tab_set_backend(compute->tab, compute->held->launch.backend);
         tell_watchers(compute);

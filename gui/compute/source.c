@@ -3,7 +3,7 @@
 #include "gui/compute/code_pane.h"
 
 enum {
-    INSPECTOR_HEIGHT = 196,
+    INSPECTOR_HEIGHT = 192,
     STALLS_WIDTH = 340,
     FACT_ROWS = 7,
 };
@@ -394,11 +394,11 @@ GtkWidget *source_page_new(void *compute)
         g_object_new(GTK_TYPE_PANED, "start-child", code_pane_widget(page->lines), "end-child",
                      code_pane_widget(page->instructions), "vexpand", TRUE, NULL);
     GtkWidget *below = g_object_new(GTK_TYPE_SCROLLED_WINDOW, "child", page->inspector,
-                                    "height-request", INSPECTOR_HEIGHT, "vexpand", FALSE, NULL);
-    gtk_stack_add_named(GTK_STACK(stack),
-                        column_of(0, tools_new(page), panes,
-                                  gtk_separator_new(GTK_ORIENTATION_HORIZONTAL), below, NULL),
-                        "code");
+                                    "height-request", INSPECTOR_HEIGHT, NULL);
+    GtkWidget *halves =
+        g_object_new(GTK_TYPE_PANED, "orientation", GTK_ORIENTATION_VERTICAL, "start-child", panes,
+                     "end-child", below, "resize-end-child", FALSE, NULL);
+    gtk_stack_add_named(GTK_STACK(stack), column_of(0, tools_new(page), halves, NULL), "code");
     gtk_stack_add_named(GTK_STACK(stack),
                         notice_new("text-x-generic-symbolic", "No code for this launch",
                                    "The report has none of its instructions. Profile it with "

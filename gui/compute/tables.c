@@ -264,6 +264,8 @@ static void fill_details(Compute *compute, GtkBox *column)
     column_add(column, tiles_new(held));
     column_add(column, side_by_side(verdict_new(compute),
                                     speeds ? speeds : bars_panel_new(held, BARS_DEMAND)));
+    column_add(column, sheet_panel_new("Metrics asked for by name",
+                                       named_metrics_sheet(held, compute_baseline())));
     column_add(column, gone_problems_new(held, compute_baseline()));
     column_add(column, advice_panel_new(compute, ~SECTION_BIT(SECTION_ROOFLINE)));
 

@@ -130,7 +130,8 @@ static void add_row(Code *code, CodeRow row)
         code->most.of[measure] = fmax(code->most.of[measure], row.tally->of[measure]);
     }
     code->counted_rows += row.tally != NULL;
-    code->is_compared |= row.old != NULL;
+    // A brace is in every kernel, and does not make two of them alike.
+    code->is_compared |= row.old && (!*row.text || row.text[strspn(row.text, " \t{};")]);
     g_array_append_val(code->rows, row);
 }
 
@@ -232,8 +233,9 @@ static void add_file_heading(Code *code, const char *file)
 {
     const HeldSource *source = g_hash_table_lookup(code->held->sources, file);
     g_autofree char *text =
-        source->lines ? g_strdup(file)
-                      : g_strdup_printf("%s %s (see --import-source)", file, source->why_not);
+        source->lines
+            ? g_strdup(file)
+            : g_strdup_printf("This file %s (see --import-source): %s", source->why_not, file);
     add_row(code, (CodeRow){ROW_HEADING, g_string_chunk_insert(code->texts, text), file,
                             .place = NO_PLACE});
 }
@@ -286,6 +288,8 @@ Code *code_of_lines(const HeldLaunch *held, const Listing *listing, const HeldLa
         if (i + 1 == places->len || order[i + 1]->file != at->file)
             add_idle_lines(code, at->file, at->line + 1, 0, has_whole_files);
     }
+    for (unsigned i = 0; i < code->rows->len && !code->is_compared; i++)
+        g_array_index(code->rows, CodeRow, i).old = NULL;
     return code;
 }
 

@@ -1,5 +1,7 @@
 #include "report/view/kernel_launch.h"
 
+#include "report/compute/format.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -249,7 +251,7 @@ Change change_of_readings(Reading old, Reading new)
     return change_between(old.number, new.number, new.unit, preference_of(new.name));
 }
 
-// The raw sheet
+// Sheets
 
 static Cell reading_cell(Reading reading)
 {
@@ -283,6 +285,28 @@ static Reading same_part(const HeldLaunch *held, const char *name, const char *i
             return read_value(held, metric, &part->value);
     }
     return reading_of(held, NO_METRIC);
+}
+
+Sheet *named_metrics_sheet(const HeldLaunch *held, const HeldLaunch *baseline)
+{
+    ColumnStyle compared = baseline ? SHOW_NUMBER : SHOW_HIDDEN;
+    const SheetColumn columns[] = {{"Metric", SHOW_NAME},
+                                   {"Value", SHOW_NUMBER},
+                                   {"Baseline", compared},
+                                   {"Change", compared}};
+    Sheet *sheet = sheet_new(columns, G_N_ELEMENTS(columns));
+    const char *asked = compute_report_fact(held->file->report, FACT_METRICS);
+    g_auto(GStrv) names = g_strsplit(asked ? asked : "", ",", -1);
+    for (char **shown = names; *shown; shown++) {
+        g_autofree char *name = metric_unalias(*shown);
+        Reading now = reading_named(held, name), old = reading_named(baseline, name);
+        g_autofree char *value = now.why_not ? g_strdup_printf("n/a: %s", now.why_not)
+                                             : g_strdup(reading_figure(now).text);
+        Figure before = reading_figure(old), change = change_of_readings(old, now).figure;
+        sheet_add(sheet, (Cell[]){cell_text(*shown), cell_text(value), cell_text(before.text),
+                                  cell_text(change.text)});
+    }
+    return sheet;
 }
 
 Sheet *raw_metrics_sheet(const HeldLaunch *held, const HeldLaunch *baseline)

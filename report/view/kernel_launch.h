@@ -75,3 +75,5 @@ Change change_of_readings(Reading old, Reading new);
 
 // Every metric and each of its parts, beside those of `baseline` unless that is NULL.
 Sheet *raw_metrics_sheet(const HeldLaunch *held, const HeldLaunch *baseline);
+// Those that --metrics asked for.
+Sheet *named_metrics_sheet(const HeldLaunch *held, const HeldLaunch *baseline);
