@@ -14,8 +14,6 @@
 #include <string.h>
 #include <utlist.h>
 
-#define DESCRIPTIONS (KIND_BIT(DEVICE) | KIND_BIT(CONTEXT) | KIND_BIT(STREAM))
-
 // Kept for clients that start late.
 enum {
     MAX_DESCRIPTIONS = 1024,

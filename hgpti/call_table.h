@@ -12,6 +12,10 @@ typedef enum {
     CALL_ROLE_SYNCHRONIZES,
     CALL_ROLE_BEGINS_CAPTURE,
     CALL_ROLE_ENDS_CAPTURE,
+    // Of an executable graph, which is the first parameter.
+    CALL_ROLE_LAUNCHES_GRAPH,
+    CALL_ROLE_CHANGES_GRAPH,
+    CALL_ROLE_DESTROYS_GRAPH,
 } CallRole;
 
 typedef struct {

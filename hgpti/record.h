@@ -95,6 +95,7 @@ _Static_assert(sizeof(HGpti_Activity) == 16 && sizeof(HGpti_ActivityWork) == 64 
 #define PLAIN_MARKER_SIZE offsetof(HGpti_ActivityMarker, domain)
 
 #define KIND_BIT(kind) (1u << HGPTI_ACTIVITY_KIND_##kind)
+#define DESCRIPTIONS (KIND_BIT(DEVICE) | KIND_BIT(CONTEXT) | KIND_BIT(STREAM))
 #define KINDS_WITH_STACKS                                                                          \
     (KIND_BIT(CPU_SAMPLE) | KIND_BIT(OS_CALL) | KIND_BIT(CALL_STACK) | KIND_BIT(MEMORY_CHANGE))
 

@@ -105,9 +105,9 @@ GUEST_EXPORT unsigned la_version(unsigned version)
     return version < LAV_CURRENT ? version : LAV_CURRENT;
 }
 
-GUEST_EXPORT unsigned la_objopen(struct link_map *map, Lmid_t namespace, uintptr_t *cookie)
+GUEST_EXPORT unsigned la_objopen(struct link_map *map, Lmid_t lmid, uintptr_t *cookie)
 {
-    if (namespace != LM_ID_BASE)
+    if (lmid != LM_ID_BASE)
         return 0;
     if (has_program && !has_started)
         static_tls_make_room(map);
@@ -121,17 +121,17 @@ GUEST_EXPORT void la_activity(uintptr_t *cookie, unsigned flag)
 }
 
 // NOLINTBEGIN(performance-no-int-to-ptr): a cookie is its object's link_map.
-GUEST_EXPORT uintptr_t la_symbind64(Elf64_Sym *symbol, unsigned index, uintptr_t *caller,
-                                    uintptr_t *definer, unsigned *flags, const char *name)
+GUEST_EXPORT uintptr_t la_symbind64(Elf64_Sym *sym, unsigned ndx, uintptr_t *refcook,
+                                    uintptr_t *defcook, unsigned *flags, const char *name)
 {
-    const struct link_map *library = (const struct link_map *)*definer;
+    const struct link_map *library = (const struct link_map *)*defcook;
     int row = find_prefix(library, name);
     if (row >= 0 && !prefixes[row].library)
         return (uintptr_t)&hook;
     // What these libraries call in one another is their own business, and partly undocumented.
-    if (row < 0 || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC ||
-        find_prefix((const struct link_map *)*caller, NULL) >= 0)
-        return symbol->st_value;
-    return stub_for((AnyFunction *)symbol->st_value, name, prefixes[row].library, library->l_name);
+    if (row < 0 || ELF64_ST_TYPE(sym->st_info) != STT_FUNC ||
+        find_prefix((const struct link_map *)*refcook, NULL) >= 0)
+        return sym->st_value;
+    return stub_for((AnyFunction *)sym->st_value, name, prefixes[row].library, library->l_name);
 }
 // NOLINTEND(performance-no-int-to-ptr)

@@ -1,6 +1,7 @@
 #include "hgpti/cupti/buffers.h"
 
 #include "hgpti/cupti/convert.h"
+#include "hgpti/cupti/detach.h"
 #include "hgpti/cupti/source.h"
 #include "hgpti/emit.h"
 
@@ -30,11 +31,14 @@ static _Atomic uint32_t forced_flushes;
 static atomic_bool feeds_session;
 static uint64_t registered_time;
 
+// The front end need not wait for work that is only retraced.
 static void count_pending(int change)
 {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    LOCK(&lock);
     pending += change;
     if (session())
-        session_status()->pending_buffers += change;
+        session_status()->pending_buffers = detach_has_retraced() ? 0 : pending;
 }
 
 static void set_offer(size_t size)
@@ -97,13 +101,14 @@ static void emit_records(uint8_t *buffer, size_t valid_size)
         .latest = record_clock_ns() + CLOCK_SLACK_NS,
         .forced = forced_flushes > 0,
     };
-    unsigned allowed = feeds_session ? ~0u : SINK_CLIENT;
+    uint32_t session_kinds = !feeds_session ? 0 : detach_has_retraced() ? DESCRIPTIONS : ~0u;
     CUpti_Activity *theirs = NULL;
     CUptiResult result;
     while ((result = cupti.ActivityGetNextRecord(buffer, valid_size, &theirs)) == CUPTI_SUCCESS) {
         Record ours;
         if (convert_record(theirs, &delivery, &ours))
-            emit(&ours, sinks_for(ours.header.kind) & allowed);
+            emit(&ours, sinks_for(ours.header.kind) &
+                            (session_kinds >> ours.header.kind & 1 ? ~0u : SINK_CLIENT));
     }
     if (result != CUPTI_ERROR_MAX_LIMIT_REACHED)
         emit_diagnostic("cupti_buffer", 1,
@@ -162,6 +167,11 @@ void buffers_flush(bool forced)
 uint32_t buffers_pending(void)
 {
     return pending;
+}
+
+void buffers_forget(void)
+{
+    count_pending(-(int)pending);
 }
 
 void buffers_feed_session(bool feed)

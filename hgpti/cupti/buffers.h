@@ -11,6 +11,8 @@ void buffers_flush(bool forced);
 
 // How many CUPTI holds.
 uint32_t buffers_pending(void);
+// CUPTI is gone, and will deliver no more.
+void buffers_forget(void);
 
 // Whether the session still takes GPU records. They arrive late, so this outlasts its window.
 void buffers_feed_session(bool feed);

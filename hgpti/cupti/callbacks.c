@@ -81,7 +81,7 @@ static void on_resource(uint32_t cbid, const CUpti_ResourceData *resource)
         on_graph_node(cbid, resource->resourceDescriptor);
         return;
     case CUPTI_CBID_RESOURCE_CONTEXT_CREATED:
-        detach_count_context();
+        detach_count_context(resource->context);
         break;
     case CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING:
         ledger_end_context(resource->context);

@@ -1,20 +1,37 @@
 #include "hgpti/cupti/detach.h"
 
 #include "hgpti/cupti/source.h"
-#include "hgpti/guest.h"
-#include "hgpti/session.h"
+#include "hgpti/cupti/traced_graphs.h"
+#include "hgpti/emit.h"
 
 // Even on an idle device, an event takes some microseconds to complete.
 #define IDLE_PATIENCE_NS (MILLISECOND_NS / 2)
-#define RETRY_INTERVAL_NS SECOND_NS
+#define RETRY_INTERVAL_NS (SECOND_NS / 4)
+#define RETRACE_PATIENCE_NS (10 * SECOND_NS)
+// Attaching crashes the thread that finalized CUPTI, if that has yet to get out of the callback. It
+// has once it has run for a moment, or has had ample time to.
+#define LEAVING_CPU_NS (2 * MILLISECOND_NS)
+#define LEAVING_LEAST_NS (20 * MILLISECOND_NS)
+#define LEAVING_MOST_NS SECOND_NS
 
-static atomic_bool is_due;
+// The window after which each holds, or 0.
+static _Atomic uint32_t due_after;
+static _Atomic uint32_t retraced_after;
+static uint32_t requested_after;
+static uint64_t retrace_deadline;
+
 static atomic_bool has_graphs;
 static _Atomic unsigned contexts;
 static _Atomic uint64_t next_attempt;
 // Looking at the context would spoil a capture, so none may begin meanwhile.
 static pthread_mutex_t capture_lock = PTHREAD_MUTEX_INITIALIZER;
 static int captures;
+
+static struct {
+    _Atomic uint64_t time; // 0 unless CUPTI is out. It is stored last.
+    clockid_t thread_clock;
+    uint64_t thread_time;
+} departure;
 
 // Older versions crash programs that make graphs afterwards, too.
 static bool is_wanted(void)
@@ -23,20 +40,103 @@ static bool is_wanted(void)
            cupti.version >= CUPTI_VERSION_12_6;
 }
 
-void detach_request(void)
+static bool is_pinned_by_graphs(void)
 {
-    is_due = is_wanted() && contexts <= 1 && !has_graphs;
+    return has_graphs &&
+           (cupti.version < CUPTI_VERSION_13_0 || sinks_for(HGPTI_ACTIVITY_KIND_GRAPH_TRACE));
+}
+
+// A trigger or an allocation would be missed while CUPTI is out.
+static bool can_come_back(void)
+{
+    return session()->settings.trigger == TRIGGER_NONE &&
+           !sinks_for(HGPTI_ACTIVITY_KIND_MEMORY_CHANGE);
+}
+
+void detach_request(uint64_t state)
+{
+    uint32_t window = state_window(state);
+    if (!window || window == requested_after || !is_wanted() || !source_is_attached() ||
+        !((state & STATE_ENDED) || can_come_back()))
+        return;
+    requested_after = window;
+    if (contexts > 1 || is_pinned_by_graphs())
+        return;
+    if (traced_graphs_exist()) {
+        retrace_deadline = record_clock_ns() + RETRACE_PATIENCE_NS;
+        retraced_after = window;
+    }
+    due_after = window;
     source_reconfigure();
+}
+
+static bool is_last_window(uint32_t window)
+{
+    return window && window == state_window(session_state());
 }
 
 bool detach_is_due(void)
 {
-    return is_due;
+    return is_last_window(due_after);
 }
 
-void detach_count_context(void)
+bool detach_has_retraced(void)
 {
-    contexts++;
+    return is_last_window(retraced_after);
+}
+
+bool detach_retraces(void)
+{
+    return detach_is_due() && detach_has_retraced();
+}
+
+// UINT64_MAX once the thread has ended.
+static uint64_t read_thread_clock(void)
+{
+    struct timespec time;
+    if (clock_gettime(departure.thread_clock, &time) != 0)
+        return UINT64_MAX;
+    return (uint64_t)time.tv_sec * SECOND_NS + (uint64_t)time.tv_nsec;
+}
+
+static void come_back(uint64_t absence)
+{
+    departure.time = 0;
+    if (session_state() & STATE_ENDED)
+        return;
+    if (source_attach() != HGPTI_SUCCESS)
+        emit_diagnostic("no_cupti", 0, "GPU work and CUDA calls are missing from the report. %s",
+                        source_problem());
+    source_reconfigure();
+    if (!is_last_window(requested_after))
+        emit_diagnostic("late_start", 0,
+                        "Recording began just as CUPTI was being attached afresh, so up to %d ms "
+                        "of GPU work are missing from its start.",
+                        (int)(absence / MILLISECOND_NS));
+}
+
+bool detach_poll(void)
+{
+    uint64_t left = departure.time;
+    uint64_t now = record_clock_ns();
+    if (left && now - left >= LEAVING_LEAST_NS &&
+        (now - left >= LEAVING_MOST_NS ||
+         read_thread_clock() - departure.thread_time >= LEAVING_CPU_NS))
+        come_back(now - left);
+    if (detach_retraces() && now > retrace_deadline) {
+        due_after = 0;
+        source_reconfigure();
+    }
+    return departure.time || detach_retraces();
+}
+
+// A CUPTI that is attached afresh may announce the first again.
+void detach_count_context(CUcontext context)
+{
+    static CUcontext _Atomic first;
+    CUcontext none = NULL;
+    if (atomic_compare_exchange_strong(&first, &none, context) || none != context)
+        contexts++;
 }
 
 bool detach_watches_graphs(void)
@@ -47,14 +147,21 @@ bool detach_watches_graphs(void)
 void detach_note_graph(void)
 {
     has_graphs = true;
-    is_due = false;
+}
+
+static bool concerns_graph(const CallInfo *call)
+{
+    return call->role == CALL_ROLE_LAUNCHES_GRAPH || call->role == CALL_ROLE_CHANGES_GRAPH ||
+           call->role == CALL_ROLE_DESTROYS_GRAPH;
 }
 
 bool detach_watches(uint32_t domain, const CallInfo *call)
 {
     if (call->role == CALL_ROLE_BEGINS_CAPTURE || call->role == CALL_ROLE_ENDS_CAPTURE)
         return domain == CUPTI_CB_DOMAIN_DRIVER_API && is_wanted();
-    return call->role == CALL_ROLE_SYNCHRONIZES && is_due;
+    if (concerns_graph(call))
+        return domain == CUPTI_CB_DOMAIN_DRIVER_API && is_wanted() && state_window(session_state());
+    return call->role == CALL_ROLE_SYNCHRONIZES && detach_is_due();
 }
 
 #define DRIVER_FUNCTION(name) __typeof__(&(name)) name##_ = loaded_driver_function(#name)
@@ -81,18 +188,35 @@ static bool is_idle(CUcontext context)
     return result == CUDA_SUCCESS;
 }
 
+static bool is_safe(void)
+{
+    return contexts <= 1 && !is_pinned_by_graphs() && !traced_graphs_are_stale();
+}
+
 static void attempt(CUcontext context)
 {
     uint64_t now = record_clock_ns();
     uint64_t due = next_attempt;
-    if (contexts == 1 && context && now >= due &&
-        atomic_compare_exchange_strong(&next_attempt, &due, now + RETRY_INTERVAL_NS) &&
-        is_idle(context) && !has_graphs)
-        source_finalize();
+    if (!context || now < due)
+        return;
+    detach_count_context(context);
+    if (!is_safe() ||
+        !atomic_compare_exchange_strong(&next_attempt, &due, now + RETRY_INTERVAL_NS) ||
+        !is_idle(context) || !is_safe() || !source_finalize())
+        return;
+    due_after = 0;
+    traced_graphs_forget();
+    pthread_getcpuclockid(pthread_self(), &departure.thread_clock);
+    departure.thread_time = read_thread_clock();
+    departure.time = record_clock_ns();
 }
 
 void detach_follow_call(const CallInfo *call, const CUpti_CallbackData *data, bool is_outermost)
 {
+    if (concerns_graph(call)) {
+        traced_graphs_follow_call(call, data);
+        return;
+    }
     bool is_exit = data->callbackSite == CUPTI_API_EXIT;
     bool has_succeeded = is_exit && *(const int *)data->functionReturnValue == CUDA_SUCCESS;
     if (call->role == CALL_ROLE_SYNCHRONIZES) {
@@ -105,5 +229,5 @@ void detach_follow_call(const CallInfo *call, const CUpti_CallbackData *data, bo
     if (call->role == CALL_ROLE_BEGINS_CAPTURE)
         captures += is_exit ? -!has_succeeded : 1;
     else
-        captures -= has_succeeded;
+        captures -= has_succeeded && captures;
 }

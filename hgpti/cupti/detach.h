@@ -1,20 +1,28 @@
-// Takes CUPTI out of a program that runs on after recording has ended.
+// Takes CUPTI out of a program that runs on after recording has ended, or between a session's
+// windows.
 //
-// Once CUPTI has traced a launch, every launch stays over a microsecond dearer until cuptiFinalize.
-// But that must be called as an API call returns, and it waits for the whole device, which would
-// hang a program whose running kernel waits for its host. So it is called only as a
-// synchronisation returns, with one context, that context idle, and no graph being captured.
-// A graph that CUPTI has traced can fault once it is gone, so a program with graphs keeps it.
+// Once CUPTI has traced a launch, every launch stays about a microsecond dearer until
+// cuptiFinalize. But that must be called as an API call returns, and it waits for the whole device,
+// which would hang a program whose running kernel waits for its host. So it is called only as a
+// synchronisation returns, with one context, that context idle, no graph being captured, and none
+// stale (see traced_graphs.h). A session then attaches afresh, which costs nothing until it traces.
 #pragma once
 
 #include "hgpti/call_table.h"
 #include "hgpti/cupti/library.h"
 
-// The session has all its records.
-void detach_request(void);
-bool detach_is_due(void);
+// The session has all the records of the windows up to that of `state`.
+void detach_request(uint64_t state);
+// Does what waits for the clock. False when nothing does any more.
+bool detach_poll(void);
 
-void detach_count_context(void);
+// These hold only until the next window opens.
+bool detach_is_due(void);
+// GPU work is being traced again, only so that no graph is stale.
+bool detach_retraces(void);
+bool detach_has_retraced(void);
+
+void detach_count_context(CUcontext context);
 // Whether detach_note_graph needs to hear of graph nodes.
 bool detach_watches_graphs(void);
 void detach_note_graph(void);

@@ -36,6 +36,7 @@ enum {
     CUPTI_VERSION_12_4 = 22,
     CUPTI_VERSION_12_6 = 24,
     CUPTI_VERSION_12_8 = 26,
+    CUPTI_VERSION_13_0 = 130000,
 };
 
 typedef struct {

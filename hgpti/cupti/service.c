@@ -34,12 +34,16 @@ static void flush_all(int64_t patience_ns)
 // False when the session needs nothing more from this process.
 static bool serve_session(void)
 {
-    bool has_ended = control->state & STATE_ENDED;
+    uint64_t state = control->state;
+    bool has_ended = state & STATE_ENDED;
     bool forced = control->force_flush;
     source_reconfigure();
     if (source_pending())
         source_flush(forced);
-    return !has_ended || (source_pending() && !forced);
+    if (!has_ended && !state_is_recording(state) && !source_pending())
+        detach_request(state);
+    detach_poll();
+    return !has_ended || (source_pending() && !forced && !detach_has_retraced());
 }
 
 static void *serve(void *unused)
@@ -65,10 +69,12 @@ static void *serve(void *unused)
     if (control->state & STATE_ENDED)
         buffers_feed_session(false);
     if (!stopping)
-        detach_request();
+        detach_request(control->state);
     session_status()->saw_end = true;
     owner = 0;
     futex_bump(&served);
+    while (!stopping && detach_poll())
+        nanosleep(&(struct timespec){.tv_nsec = FLUSH_INTERVAL_NS}, NULL);
     return NULL;
 }
 

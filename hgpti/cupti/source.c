@@ -3,7 +3,9 @@
 #include "hgpti/builtin.h"
 #include "hgpti/cupti/buffers.h"
 #include "hgpti/cupti/callbacks.h"
+#include "hgpti/cupti/correlation.h"
 #include "hgpti/cupti/detach.h"
+#include "hgpti/cupti/traced_graphs.h"
 #include "hgpti/emit.h"
 #include "hgpti/memory/driver_calls.h"
 #include "hgpti/memory/ledger.h"
@@ -36,12 +38,17 @@ typedef struct {
     uint32_t is_recording;
     uint32_t has_ended;
     uint32_t is_detaching;
+    uint32_t retraces;
 } Demand;
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static atomic_bool attached;
 static bool inherited;
 static bool ever_attached;
+static bool was_finalized;
+// CUPTI must not be finalized during a flush.
+static atomic_bool is_finalizing;
+static _Atomic unsigned flushes;
 static char problem[PATH_MAX + 512];
 static CUpti_SubscriberHandle subscription;
 static Demand met_demand;
@@ -154,8 +161,8 @@ static void enable_kind(size_t index, bool enable)
         cupti.ActivityDisable(kind);
         return;
     }
-    // A client may start late, when its contexts and streams already exist.
-    bool dump = kinds[index].describes && client_wants(kinds[index].ours);
+    // A client may start late, and CUPTI come back, when contexts and streams already exist.
+    bool dump = kinds[index].describes && (was_finalized || client_wants(kinds[index].ours));
     if (dump && cupti.ActivityEnableAndDump && cupti.ActivityEnableAndDump(kind) == CUPTI_SUCCESS)
         return;
     CUptiResult result = cupti.ActivityEnable(kind);
@@ -166,14 +173,19 @@ static void enable_kind(size_t index, bool enable)
                         kind, cupti_result_text(result));
 }
 
-static void configure_kinds(uint64_t state)
+static void configure_kinds(uint64_t state, bool retraces)
 {
+    bool traces_work = state_is_recording(state) || retraces;
+    traced_graphs_set_tracing(GRAPH_TRACING_CHANGES);
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        bool in_time = kinds[i].describes ? !(state & STATE_ENDED) : state_is_recording(state);
+        bool in_time = kinds[i].describes ? !(state & STATE_ENDED) : traces_work;
         bool wanted = (sinks_for(kinds[i].ours) & (in_time ? ~0u : SINK_CLIENT)) != 0;
         if (wanted != kind_enabled[i])
             enable_kind(i, wanted);
     }
+    // What a client has traced is not known, so its graphs count as stale.
+    if (!client_kinds)
+        traced_graphs_set_tracing(traces_work ? GRAPH_TRACING_ON : GRAPH_TRACING_OFF);
 }
 
 static void configure_callbacks(uint64_t state)
@@ -199,23 +211,29 @@ void source_reconfigure(void)
     DEFER_CANCEL;
     LOCK(&lock);
     uint64_t state = session_state();
-    Demand demand = {client_kinds, subscribers_generation(), state_is_recording(state),
-                     (state & STATE_ENDED) != 0, detach_is_due()};
+    Demand demand = {client_kinds,
+                     subscribers_generation(),
+                     state_is_recording(state),
+                     (state & STATE_ENDED) != 0,
+                     detach_is_due(),
+                     detach_retraces()};
     if (!attached || (has_met_demand && memcmp(&demand, &met_demand, sizeof demand) == 0))
         return;
     met_demand = demand;
     has_met_demand = true;
     configure_callbacks(state);
-    configure_kinds(state);
+    configure_kinds(state, demand.retraces);
 }
 
 void source_flush(bool forced)
 {
     KEEP_ERRNO;
-    if (attached)
+    flushes++;
+    if (!is_finalizing && attached)
         buffers_flush(forced);
     else if (forced)
         builtin_give_up_on_work();
+    flushes--;
 }
 
 uint32_t source_pending(void)
@@ -230,17 +248,32 @@ static void forget_subscription(void)
     memset(callback_enabled, 0, sizeof callback_enabled);
 }
 
-void source_finalize(void)
+static bool begin_finalizing(void)
 {
-    {
-        LOCK(&lock);
-        if (!attached || client_kinds || subscribers_exist())
-            return;
+    LOCK(&lock);
+    is_finalizing = true;
+    bool can = attached && !flushes && detach_is_due() && !client_kinds && !subscribers_exist();
+    if (can) {
+        buffers_flush(true);
         forget_subscription();
+        memset(kind_enabled, 0, sizeof kind_enabled);
         ever_attached = false;
+        was_finalized = true;
     }
+    is_finalizing = false;
+    return can;
+}
+
+bool source_finalize(void)
+{
+    if (!begin_finalizing())
+        return false;
     // Without the lock: this waits for callbacks on other threads, which may be waiting for it.
     cupti.Finalize();
+    buffers_forget();
+    correlation_start_again();
+    traced_graphs_set_tracing(GRAPH_TRACING_OFF);
+    return true;
 }
 
 void source_release(void)
@@ -257,6 +290,7 @@ void source_release(void)
 void source_after_fork(void)
 {
     lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-    inherited = ever_attached;
+    inherited = ever_attached || was_finalized;
+    flushes = 0;
     attached = false;
 }

@@ -30,5 +30,5 @@ uint32_t source_pending(void);
 // Gives up the subscription, unless the session needs it.
 void source_release(void);
 // Takes CUPTI out of the process, unless a client uses it. See detach.h for when that is safe.
-void source_finalize(void);
+bool source_finalize(void);
 void source_after_fork(void);

@@ -222,9 +222,50 @@ after_a_window() {
     assert_line "after: CUPTI is taken"
 }
 
-@test "CUPTI stays in a program that makes a graph, and the capture survives" {
-    after_a_window capture launch 1 sync-new-stream try-cupti during instantiate replay 1 \
-        sleep 1100 sync try-cupti after
-    assert_line "during: CUPTI is taken"
-    assert_line "after: CUPTI is taken"
+@test "CUPTI stays while a graph is captured, and before CUDA 13 once there is one" {
+    for pair in 130001:free 26:taken; do
+        rm -f go r.asysrep
+        STANDIN_CUPTI_VERSION=${pair%:*} after_a_window capture launch 1 sync-new-stream \
+            try-cupti during instantiate replay 1 sleep 300 sync try-cupti after
+        assert_line "during: CUPTI is taken"
+        assert_line "after: CUPTI is ${pair#*:}"
+    done
+}
+
+@test "CUPTI stays until a graph that it traced has been traced once more" {
+    start_profile -c cudaProfilerApi --capture-range-end stop job capture launch 2 instantiate \
+        profiler-start replay 1 profiler-stop replay 1 await go sync try-cupti stale \
+        replay 1 sync try-cupti mended replay 1 sync
+    eventually is_complete
+    touch go
+    finish_profile
+    assert_line "stale: CUPTI is taken"
+    assert_line "mended: CUPTI is free"
+    assert_kernels "saxpy|2"
+}
+
+finalized() {
+    (($(grep -c finalized err) >= $1))
+}
+
+@test "a session takes CUPTI out after each recording, and records the next in full" {
+    STANDIN_TELL_FINALIZE=1 setsid asys launch job push captured capture launch 2 instantiate pop \
+        repeat 100000 launch 1 replay 1 sync sleep 5 next >out 2>err 3>&- &
+    ASYS_PID=$!
+    eventually grep -qs launched err
+    for window in 1 2 3; do
+        attempt asys start -o "r$window"
+        sleep 0.3
+        attempt asys stop
+        eventually finalized $window
+        sleep 0.3
+        use_report "r$window.asysrep"
+        assert_whole
+        assert_sql "SELECT count(*) > 15, count(*) + 3 >= (SELECT count(*) FROM $KERNELS), min(k.start > c.start)
+            FROM $LAUNCHES" "1|1|1"
+        assert_sql "SELECT DISTINCT text FROM $KERNELS
+            JOIN asight_graph_node_ranges USING (globalPid, graphNodeId)" captured
+    done
+    attempt asys shutdown
+    finish_profile
 }

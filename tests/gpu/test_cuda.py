@@ -178,10 +178,10 @@ def test_cupti_leaves_after_the_last_window_once_that_is_safe(folder):
     expect(kernel_counts(folder), {"first": 2, "second": 2})
 
 
-def test_cupti_leaves_no_program_that_has_graphs(folder):
+def test_cupti_leaves_a_program_that_has_graphs(folder):
     options = ["-c", "cudaProfilerApi", "--capture-range-end=stop"]
     result = profile(folder, *options, SCENARIOS, "run-on", 1)
-    expect(result.stdout.split(), ["attached"] * 3)
+    expect(result.stdout.split(), ["attached", "attached", "detached"])
     expect(kernel_counts(folder), {"first": 2, "second": 2})
 
 

@@ -1,7 +1,10 @@
 """Tests on PyTorch programs."""
 
+import os
 import re
+import subprocess
 import sys
+import time
 
 from harness import (
     ASYS,
@@ -160,3 +163,39 @@ def test_loader_waits_are_named_and_workers_survive_every_option(folder):
     expect(losses(profile(folder, *options, *command)), losses(run(folder, *command)))
     expect(named_ranges(folder, "load"), 64 * 20)
     expect(named_ranges(folder, "enumerate(DataLoader)#*"), (16 + 1) * 20)
+
+
+def test_a_session_with_graphs_takes_cupti_out_between_recordings(folder):
+    variables = {"ASIGHT_SESSIONS_DIR": str(folder / "sessions")}
+    command = [ASYS, "launch", sys.executable, TORCH_JOBS, "eager_and_graphed"]
+    with subprocess.Popen(
+        command, cwd=folder, env=os.environ | variables, stdout=subprocess.PIPE, text=True
+    ) as job:
+        try:
+            job.stdout.readline()
+            for window in range(3):
+                run(folder, ASYS, "start", "-o", window, **variables)
+                time.sleep(1)
+                run(folder, ASYS, "stop", **variables)
+                time.sleep(3)
+        finally:
+            (folder / "stop").touch()
+        times = job.communicate()[0].split()
+    expect(job.returncode, 0)
+    for window in range(3):
+        report = folder / f"{window}.asysrep"
+        expect_no_loss(report)
+        # Each fresh CUPTI gets correlation ids of its own.
+        expect(rows(report, "SELECT DISTINCT correlationId >> 33 FROM asight_calls"), [(window,)])
+        linked, in_order = rows(
+            report,
+            "SELECT count(*), min(k.start > c.start) FROM asight_kernels k "
+            "JOIN asight_calls c USING (correlationId)",
+        )[0]
+        assert in_order and linked > 0.9 * value(report, "SELECT count(*) FROM asight_kernels")
+        ranges = (
+            "SELECT DISTINCT text FROM HGPTI_ACTIVITY_KIND_KERNEL LEFT JOIN "
+            "asight_graph_node_ranges USING (globalPid, graphNodeId) WHERE graphNodeId"
+        )
+        expect(rows(report, ranges), [("captured",)])
+    return f"microseconds a step: {' '.join(times)}"

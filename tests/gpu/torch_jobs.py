@@ -78,6 +78,34 @@ def graphed():
     torch.cuda.profiler.stop()
 
 
+def eager_and_graphed():
+    """Until the file `stop` exists. Each line is the median microseconds of 100 eager steps."""
+    torch.manual_seed(0)
+    layers = [torch.nn.Linear(64, 64) for _ in range(4)]
+    model = torch.nn.Sequential(*layers, torch.nn.LayerNorm(64), torch.nn.GELU()).cuda()
+    inputs = torch.randn(32, 64, device="cuda")
+
+    def step():
+        return torch.autograd.grad(model(inputs).square().sum(), layers[0].weight)[0].clone()
+
+    with torch.cuda.stream(torch.cuda.Stream()):
+        expected = step()
+    torch.cuda.synchronize()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph), nvtx.range("captured"):
+        replayed = step()
+    while not os.path.exists("stop"):
+        times = []
+        for _ in range(100):
+            start = time.perf_counter()
+            step()
+            times.append(time.perf_counter() - start)
+            replayed.zero_()
+            graph.replay()
+            assert torch.allclose(replayed, expected)
+        print(f"{sorted(times)[50] * 1e6:.0f}", flush=True)
+
+
 def leave_a_child():
     launch(100)
     if os.environ["RANK"] == "1":
@@ -127,7 +155,7 @@ def join_ranks():
 
 
 def collectives():
-    rank, size = join_ranks()
+    _, size = join_ranks()
     values = torch.ones(1000, device="cuda")
     for _ in range(3):
         dist.all_reduce(values)

@@ -12,6 +12,9 @@ typedef struct Node {
 } Node;
 
 struct CUgraph_st {
+    bool was_traced;
+    bool is_stale;
+    unsigned finalizations; // As of its last launch.
     uint32_t id;
     uint32_t node_count;
     uint64_t duration;
@@ -114,8 +117,22 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgraph hGraph,
                        instantiate(phGraphExec, hGraph));
 }
 
+static atomic_uint finalizations;
+
+void standin_note_finalize(void)
+{
+    finalizations++;
+    standin_set_next_correlation(1);
+}
+
 static CUresult replay(CUgraph graph, uint32_t stream)
 {
+    if (graph->finalizations != finalizations && graph->is_stale)
+        return CUDA_ERROR_LAUNCH_FAILED;
+    bool is_traced = tool_collects(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+    graph->was_traced = is_traced || (graph->was_traced && graph->finalizations == finalizations);
+    graph->is_stale = graph->was_traced && !is_traced;
+    graph->finalizations = finalizations;
     if (tool_collects(CUPTI_ACTIVITY_KIND_GRAPH_TRACE)) {
         Activity whole = {CUPTI_ACTIVITY_KIND_GRAPH_TRACE, .stream = stream, .graph = graph->id};
         work_enqueue(&whole, graph->duration);

@@ -25,6 +25,13 @@ bool activity_collects(CUpti_ActivityKind kind)
     return enabled_kinds[kind];
 }
 
+void activity_reset(void)
+{
+    for (int kind = 0; kind < CUPTI_ACTIVITY_KIND_COUNT; kind++)
+        enabled_kinds[kind] = false;
+    client_clock = wall_clock;
+}
+
 static CUptiResult set_enabled(CUpti_ActivityKind kind, bool enable)
 {
     enter_api();

@@ -107,6 +107,11 @@ CUptiResult cuptiFinalize(void)
     enter_api();
     standin_wait_for_device();
     drop_subscriber();
+    activity_reset();
+    faults_forget_clock();
+    standin_note_finalize();
+    if (read_switch("STANDIN_TELL_FINALIZE", false))
+        fputs("CUPTI is finalized\n", stderr);
     return CUPTI_SUCCESS;
 }
 

@@ -40,6 +40,11 @@ void faults_note_clock_registration(void)
     kernels_to_spoil = clock_registrations++;
 }
 
+void faults_forget_clock(void)
+{
+    clock_registrations = 0;
+}
+
 static bool falls_on(uint64_t number, uint64_t every)
 {
     return every && number % every == 0;

@@ -23,6 +23,7 @@ void callbacks_on_event(CUpti_CallbackDomain domain, CUpti_CallbackId cbid, cons
 
 // cupti_activity.c
 bool activity_collects(CUpti_ActivityKind kind);
+void activity_reset(void);
 uint32_t activity_thread_id(void);
 // What to add to a device time to get the client's.
 uint64_t activity_clock_offset(void);
@@ -40,6 +41,7 @@ void record_finish(void *record, uint64_t device_now, uint64_t clock_offset);
 void faults_read_switches(void);
 void faults_set_pool_limit(size_t buffers);
 void faults_note_clock_registration(void);
+void faults_forget_clock(void);
 bool faults_drop_kernel(uint64_t number);
 bool faults_cut_kernel(uint64_t number);
 bool faults_shuffle(void);

@@ -14,6 +14,7 @@
 //   STANDIN_LEAK_POOL=1        graph kernels use up the device buffer pool, then have no times
 //   STANDIN_SHUFFLE=1          buffers are short, and each flush delivers them in random order
 //   STANDIN_CUT_KERNEL=N       the buffer that holds kernel N ends in the middle of its record
+//   STANDIN_TELL_FINALIZE=1    cuptiFinalize says so on stderr
 //
 // Two faults are always on. Each further registration of the timestamp callback spoils one more
 // leading kernel, and a CUPTI call in the forked child of a process that used CUPTI aborts.

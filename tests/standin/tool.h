@@ -66,6 +66,9 @@ typedef struct {
 void standin_attach_tool(const Tool *tool);
 // Gives the tool the devices, contexts or streams that exist now.
 void standin_describe(CUpti_ActivityKind kind);
+// Correlation ids start again, and a graph that was last launched untraced after a traced launch
+// faults.
+void standin_note_finalize(void);
 void standin_count_tracing_cost(void);
 void standin_wait_for_device(void);
 
