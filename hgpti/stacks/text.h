@@ -69,7 +69,15 @@ static inline void stack_text_put_number(StackText *stack, uint64_t number, char
 static inline void stack_text_put_name(StackText *stack, const char *name, size_t length, char end)
 {
     char *out = stack->text + stack->length;
-    for (size_t i = 0; i < length; i++) {
+    size_t i = 0;
+    // A word at a time, until one has a byte below the space.
+    for (uint64_t word; i + sizeof word <= length; i += sizeof word) {
+        memcpy(&word, name + i, sizeof word);
+        if ((word - UINT64_C(0x2020202020202020)) & ~word & UINT64_C(0x8080808080808080))
+            break;
+        memcpy(out + i, &word, sizeof word);
+    }
+    for (; i < length; i++) {
         bool is_reserved = !name[i] || name[i] == *STACK_FIELD_END || name[i] == *STACK_FRAME_END;
         out[i] = (char)(is_reserved ? '?' : name[i]);
     }
