@@ -40,7 +40,7 @@ static const struct {
     {"EventRecord*", CALLS_WAIT, CALL_ROLE_NONE},
     {"StreamBeginCapture*", CALLS_WAIT, CALL_ROLE_BEGINS_CAPTURE},
     {"StreamEndCapture*", CALLS_WAIT, CALL_ROLE_ENDS_CAPTURE},
-    {"GraphInstantiate*", CALLS_WAIT, CALL_ROLE_NONE},
+    {"GraphInstantiate*", CALLS_WAIT, CALL_ROLE_INSTANTIATES_GRAPH},
     {"GraphUpload*", CALLS_WAIT, CALL_ROLE_CHANGES_GRAPH},
     {"GraphExec*Set*", CALLS_OTHER, CALL_ROLE_CHANGES_GRAPH},
     {"GraphExecUpdate*", CALLS_OTHER, CALL_ROLE_CHANGES_GRAPH},

@@ -12,6 +12,7 @@ typedef enum {
     CALL_ROLE_SYNCHRONIZES,
     CALL_ROLE_BEGINS_CAPTURE,
     CALL_ROLE_ENDS_CAPTURE,
+    CALL_ROLE_INSTANTIATES_GRAPH,
     // Of an executable graph, which is the first parameter.
     CALL_ROLE_LAUNCHES_GRAPH,
     CALL_ROLE_CHANGES_GRAPH,

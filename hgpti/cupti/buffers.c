@@ -89,9 +89,10 @@ static void count_cupti_drops(CUcontext context, uint32_t stream)
     if (cupti.ActivityGetNumDroppedRecords(context, stream, &dropped) != CUPTI_SUCCESS || !dropped)
         return;
     client_buffer_count_drops(dropped);
-    emit_diagnostic("cupti_dropped", dropped,
-                    "CUPTI ran out of buffer space and dropped GPU records. A larger "
-                    "" POOL_LIMIT_VARIABLE " (CUPTI's default is 250) gives it more.");
+    if (!detach_has_retraced() || client_kinds)
+        emit_diagnostic("cupti_dropped", dropped,
+                        "CUPTI ran out of buffer space and dropped GPU records. A larger "
+                        "" POOL_LIMIT_VARIABLE " (CUPTI's default is 250) gives it more.");
 }
 
 static void emit_records(uint8_t *buffer, size_t valid_size)

@@ -14,6 +14,12 @@ static bool is_trigger(uint32_t domain, const CallInfo *call)
     return domain == CUPTI_CB_DOMAIN_DRIVER_API && calls_is_trigger(call);
 }
 
+static bool needs_whole_graphs(uint32_t domain, const CallInfo *call, uint64_t state)
+{
+    return domain == CUPTI_CB_DOMAIN_DRIVER_API && call->role == CALL_ROLE_INSTANTIATES_GRAPH &&
+           !(state & STATE_ENDED) && (sinks_for(HGPTI_ACTIVITY_KIND_GRAPH_TRACE) & SINK_SESSION);
+}
+
 bool callbacks_needed(uint32_t domain, uint32_t cbid, uint64_t state)
 {
     switch (domain) {
@@ -32,6 +38,7 @@ bool callbacks_needed(uint32_t domain, uint32_t cbid, uint64_t state)
     default: {
         const CallInfo *call = call_table_find(domain, cbid);
         return call && (calls_are_recorded(domain, call, state) || is_trigger(domain, call) ||
+                        needs_whole_graphs(domain, call, state) ||
                         (call->memory_effect && ledger_is_kept()) || detach_watches(domain, call) ||
                         subscribers_want(domain, cbid));
     }
@@ -57,6 +64,8 @@ static void on_call(uint32_t domain, uint32_t cbid, const CUpti_CallbackData *da
     bool is_inside_call = calls_follow(thread, domain, cbid, call, &ours);
     if (is_trigger(domain, call))
         calls_follow_trigger(call, ours.callbackSite);
+    if (needs_whole_graphs(domain, call, session_state()))
+        source_count_instantiation(data->callbackSite == CUPTI_API_ENTER ? 1 : -1);
     if (detach_watches(domain, call))
         detach_follow_call(call, data, !is_inside_call);
 }

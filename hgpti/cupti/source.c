@@ -39,6 +39,7 @@ typedef struct {
     uint32_t has_ended;
     uint32_t is_detaching;
     uint32_t retraces;
+    uint32_t instantiates;
 } Demand;
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
@@ -46,6 +47,7 @@ static atomic_bool attached;
 static bool inherited;
 static bool ever_attached;
 static bool was_finalized;
+static atomic_int instantiations;
 // CUPTI must not be finalized during a flush.
 static atomic_bool is_finalizing;
 static _Atomic unsigned flushes;
@@ -173,12 +175,15 @@ static void enable_kind(size_t index, bool enable)
                         kind, cupti_result_text(result));
 }
 
-static void configure_kinds(uint64_t state, bool retraces)
+static void configure_kinds(uint64_t state, const Demand *demand)
 {
-    bool traces_work = state_is_recording(state) || retraces;
+    bool traces_work = state_is_recording(state) || demand->retraces;
     traced_graphs_set_tracing(GRAPH_TRACING_CHANGES);
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        bool in_time = kinds[i].describes ? !(state & STATE_ENDED) : traces_work;
+        bool is_needed_early =
+            kinds[i].describes ||
+            (demand->instantiates && kinds[i].ours == HGPTI_ACTIVITY_KIND_GRAPH_TRACE);
+        bool in_time = traces_work || (is_needed_early && !(state & STATE_ENDED));
         bool wanted = (sinks_for(kinds[i].ours) & (in_time ? ~0u : SINK_CLIENT)) != 0;
         if (wanted != kind_enabled[i])
             enable_kind(i, wanted);
@@ -216,13 +221,20 @@ void source_reconfigure(void)
                      state_is_recording(state),
                      (state & STATE_ENDED) != 0,
                      detach_is_due(),
-                     detach_retraces()};
+                     detach_retraces(),
+                     instantiations > 0};
     if (!attached || (has_met_demand && memcmp(&demand, &met_demand, sizeof demand) == 0))
         return;
     met_demand = demand;
     has_met_demand = true;
     configure_callbacks(state);
-    configure_kinds(state, demand.retraces);
+    configure_kinds(state, &demand);
+}
+
+void source_count_instantiation(int change)
+{
+    instantiations += change;
+    source_reconfigure();
 }
 
 void source_flush(bool forced)

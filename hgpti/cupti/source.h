@@ -23,6 +23,9 @@ bool source_serves_session(void);
 
 // Has CUPTI collect what the session, the client and the subscribers now want, and no more.
 void source_reconfigure(void);
+// CUPTI 13.0 crashes as it traces a graph whole, unless it was doing so when the graph was
+// instantiated. So that is switched on around each instantiation, outside windows too.
+void source_count_instantiation(int change);
 void source_flush(bool forced);
 // How many buffers, or pieces of work, have yet to give their records.
 uint32_t source_pending(void);

@@ -244,6 +244,12 @@ after_a_window() {
     assert_kernels "saxpy|2"
 }
 
+@test "a graph from before the window can be traced whole" {
+    profile --cuda-graph-trace=graph -c cudaProfilerApi job capture launch 2 instantiate replay 1 \
+        profiler-start replay 3 sync profiler-stop
+    assert_count asight_graphs 3
+}
+
 finalized() {
     (($(grep -c finalized err) >= $1))
 }
@@ -251,6 +257,7 @@ finalized() {
 @test "a session takes CUPTI out after each recording, and records the next in full" {
     STANDIN_TELL_FINALIZE=1 setsid asys launch job push captured capture launch 2 instantiate pop \
         repeat 100000 launch 1 replay 1 sync sleep 5 next >out 2>err 3>&- &
+    # shellcheck disable=SC2034 # finish_profile waits for it.
     ASYS_PID=$!
     eventually grep -qs launched err
     for window in 1 2 3; do

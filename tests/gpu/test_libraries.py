@@ -30,7 +30,9 @@ def stats(folder, name):
 
 def test_library_calls_have_their_kernels_and_change_no_result(folder):
     command = [sys.executable, TORCH_JOBS, "convolve"]
-    expect(profile(folder, "-t", "cuda,cublas,cudnn", *command).stdout, run(folder, *command).stdout)
+    expect(
+        profile(folder, "-t", "cuda,cublas,cudnn", *command).stdout, run(folder, *command).stdout
+    )
     calls = {row["Name"]: row for row in stats(folder, "library_api_sum")}
     counts = {"cublasLtMatmul": 10, "cublasSgemm_v2": 20, "cudnnBackendExecute": 20}
     for name, count in counts.items():
@@ -56,7 +58,9 @@ def test_nccl_ranks_agree_and_have_their_kernels(folder):
             ["0", "AllReduce", "4000", "float32", "max"],
         ],
     )
-    expect(value(folder, "SELECT count(*) FROM NVTX_EVENTS WHERE eventType = 59 AND end IS NULL"), 0)
+    expect(
+        value(folder, "SELECT count(*) FROM NVTX_EVENTS WHERE eventType = 59 AND end IS NULL"), 0
+    )
     expect_no_loss(folder)
 
 

@@ -199,3 +199,10 @@ def test_a_session_with_graphs_takes_cupti_out_between_recordings(folder):
         )
         expect(rows(report, ranges), [("captured",)])
     return f"microseconds a step: {' '.join(times)}"
+
+
+def test_a_graph_from_before_the_window_can_be_traced_whole(folder):
+    options = ["--cuda-graph-trace=graph", "-c", "cudaProfilerApi", "--kill=none"]
+    profile(folder, *options, sys.executable, TORCH_JOBS, "graphed")
+    expect(value(folder, "SELECT count(*) FROM asight_graphs"), 100)
+    expect_no_loss(folder)

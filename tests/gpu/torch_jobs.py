@@ -115,7 +115,10 @@ def leave_a_child():
 
 def convolve():
     model = torch.nn.Sequential(
-        torch.nn.Conv2d(3, 8, 3), torch.nn.BatchNorm2d(8), torch.nn.Flatten(), torch.nn.Linear(288, 4)
+        torch.nn.Conv2d(3, 8, 3),
+        torch.nn.BatchNorm2d(8),
+        torch.nn.Flatten(),
+        torch.nn.Linear(288, 4),
     ).cuda()
     torch.manual_seed(0)
     for parameter in model.parameters():

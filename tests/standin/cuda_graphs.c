@@ -12,6 +12,7 @@ typedef struct Node {
 } Node;
 
 struct CUgraph_st {
+    bool can_be_traced_whole;
     bool was_traced;
     bool is_stale;
     unsigned finalizations; // As of its last launch.
@@ -105,6 +106,7 @@ static CUresult instantiate(CUgraphExec *executable, CUgraph original)
         tell_node(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED,
                   (CUpti_GraphData){clone, original, &copy->handle, &node->handle});
     }
+    clone->can_be_traced_whole = tool_collects(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
     *executable = (CUgraphExec)clone;
     return CUDA_SUCCESS;
 }
@@ -134,6 +136,8 @@ static CUresult replay(CUgraph graph, uint32_t stream)
     graph->is_stale = graph->was_traced && !is_traced;
     graph->finalizations = finalizations;
     if (tool_collects(CUPTI_ACTIVITY_KIND_GRAPH_TRACE)) {
+        if (!graph->can_be_traced_whole)
+            abort(); // NVIDIA's crashes here.
         Activity whole = {CUPTI_ACTIVITY_KIND_GRAPH_TRACE, .stream = stream, .graph = graph->id};
         work_enqueue(&whole, graph->duration);
         return CUDA_SUCCESS;
