@@ -211,6 +211,7 @@ static void add_column(DataTable *table, int index)
     // A title would lose its underscores to mnemonics.
     GtkWidget *heading = label_new(source->heading, NULL);
     gtk_label_set_ellipsize(GTK_LABEL(heading), PANGO_ELLIPSIZE_NONE);
+    g_object_set(heading, "xalign", align, "hexpand", is_numeric(source->style), NULL);
     gtk_tree_view_column_set_widget(column, heading);
     g_object_set_data(G_OBJECT(column), "index", GINT_TO_POINTER(index));
     gtk_tree_view_column_pack_start(column, renderer, TRUE);
@@ -280,7 +281,9 @@ void data_table_select(DataTable *table, int row)
     table->is_quiet = true;
     gtk_tree_view_expand_to_path(table->view, path);
     gtk_tree_view_set_cursor(table->view, path, NULL, FALSE);
-    gtk_tree_view_scroll_to_cell(table->view, path, NULL, FALSE, 0, 0);
+    // Before it has a height, the least scrolling leaves the row just out of view.
+    bool has_no_height = gtk_widget_get_height(GTK_WIDGET(table->view)) == 0;
+    gtk_tree_view_scroll_to_cell(table->view, path, NULL, has_no_height, 0.5F, 0);
     table->is_quiet = false;
 }
 
@@ -289,13 +292,6 @@ int data_table_selected(DataTable *table)
     g_autoptr(GtkTreePath) path = NULL;
     gtk_tree_view_get_cursor(table->view, &path, NULL);
     return row_at_path(table, path);
-}
-
-void data_table_fit_rows(DataTable *table, int max_height)
-{
-    g_object_set(adw_bin_get_child(ADW_BIN(table)), "propagate-natural-height", TRUE,
-                 "max-content-height", max_height, NULL);
-    gtk_widget_set_vexpand(GTK_WIDGET(table), FALSE);
 }
 
 static void cursor_moved(DataTable *table)

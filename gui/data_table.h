@@ -15,8 +15,6 @@ DataTable *data_table_new(void);
 // Takes the sheet. The sort stays if the headings do, and the filter always.
 void data_table_set(DataTable *table, Sheet *sheet);
 const Sheet *data_table_sheet(DataTable *table);
-// Makes it as tall as its rows, up to `max_height`, for use in a page that scrolls.
-void data_table_fit_rows(DataTable *table, int max_height);
 
 void data_table_sort(DataTable *table, int column, bool is_descending);
 void data_table_filter(DataTable *table, const char *text);

@@ -22,13 +22,15 @@ typedef struct {
     void (*free)(void *document);
     // Optional. Called on the UI thread once it is loaded, before any page is built.
     void (*attach)(void *document);
+    // Optional. Called when the tab is closed, to end its jobs early.
+    void (*close)(void *document);
     // Optional, for --range.
     void (*show_time)(void *document, Span time);
     const DocumentPage *pages; // Ends with a NULL name. The first is shown first.
 } DocumentKind;
 
 extern const DocumentKind systems_document;
-extern const DocumentKind compute_document __attribute__((weak));
+extern const DocumentKind compute_document ;
 
 // For any thread. `share` is from 0 to 1, or negative if unknown, and `stage` is a constant text.
 // Returns false once the tab has been closed, and the work should then end.
@@ -43,13 +45,21 @@ bool tab_is_closed(Tab *tab);
 void tab_run(Tab *tab, void (*work)(void *data), void (*done)(void *data), void *data,
              GDestroyNotify free_data);
 
+// The same, but it starts at once, beside the tab's other jobs.
+void tab_run_beside(Tab *tab, void (*work)(void *data), void (*done)(void *data), void *data,
+             GDestroyNotify free_data);
+// Makes --screenshot wait for work that is not a job.
+void tab_set_waiting(Tab *tab, bool is_waiting);
+
 // False if the document has no such page.
 bool tab_show_page(Tab *tab, const char *name);
 const char *tab_page(Tab *tab);
 // Puts a widget beside the page switcher, where every page has it.
 void tab_add_tool(Tab *tab, GtkWidget *widget);
-// Shows which back end ran: "gpu", "builtin" or "none". NULL shows nothing.
+// Shows which back end ran: "gpu", "builtin", "none" or "imported". NULL shows nothing.
 void tab_set_backend(Tab *tab, const char *backend);
+// Says that the command line asked for what cannot be shown. It fails a --screenshot.
+void tab_refuse(Tab *tab, const char *message);
 // Replaces the pages with a message, as when damage is found late.
 void tab_fail(Tab *tab, const char *message);
 

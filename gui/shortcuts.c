@@ -17,16 +17,49 @@ static const struct {
     {"F10", "Menu"},
     {"F1", "These shortcuts"},
     {"<Control>q", "Quit"},
+    {NULL, "Kernels"},
+    {"<Alt>Up <Alt>Down", "Previous, next launch"},
+    {"<Control>l", "Choose a launch"},
+    {"<Control>b", "Set the baseline"},
+    {"<Control><Shift>b", "Clear the baseline"},
+    {"F8", "Next hottest line"},
+    {"<Shift>F8", "Hotter line"},
+    {NULL, "Moving about a timeline"},
+    {"w s", "Zoom in, out"},
+    {"a d", "Pan left, right"},
+    {"z", "Zoom to the selection"},
+    {"Home", "Show the whole run"},
+    {"<Alt>Left <Alt>Right", "Back, forward"},
+    {"F3 <Shift>F3", "Next, previous match"},
+    {"Up Down", "Choose a row"},
+    {"Page_Up Page_Down", "Scroll the rows"},
+    {"space", "Fold or unfold the row"},
+    {"p", "Pin the row"},
+    {NULL, "Selecting in a timeline"},
+    {"Left Right", "Previous, next event of the row"},
+    {"l", "Follow the event's link"},
+    {"t", "Select the event's time, or the view's"},
+    {"m", "Add a mark"},
+    {"k", "Name launches by kernel or by function"},
+    {"<Control>c", "Copy the event's details"},
+    {"<Control><Shift>c", "Copy the kernel's acu command"},
+    {"Menu", "More actions"},
+    {"Escape", "Select nothing"},
 };
 
 void shortcuts_show(GtkWindow *parent)
 {
-    GtkWidget *groups = styled(row_of(36, NULL), "page"), *grid = NULL;
-    for (size_t i = 0; i < G_N_ELEMENTS(shortcuts); i++) {
+    GtkWidget *groups = g_object_new(GTK_TYPE_GRID, "column-spacing", 48, "row-spacing", 20, NULL);
+    GtkWidget *grid = NULL;
+    styled(groups, "page small");
+    for (size_t i = 0, count = 0; i < G_N_ELEMENTS(shortcuts); i++) {
         GtkWidget *action = label_new(shortcuts[i].action, shortcuts[i].keys ? NULL : "heading");
+        gtk_label_set_ellipsize(GTK_LABEL(action), PANGO_ELLIPSIZE_NONE);
         if (!shortcuts[i].keys) {
             grid = facts_new();
-            gtk_box_append(GTK_BOX(groups), column_of(12, action, grid, NULL));
+            gtk_grid_attach(GTK_GRID(groups), column_of(8, action, grid, NULL), count % 2,
+                            count / 2, 1, 1);
+            count++;
             continue;
         }
         GtkWidget *keys = gtk_shortcut_label_new(shortcuts[i].keys);

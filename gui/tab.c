@@ -21,8 +21,9 @@ struct _Tab {
     GError *error;
     bool is_attached;
 
-    GThreadPool *worker;
+    GThreadPool *worker, *side_workers;
     int job_count;
+    bool is_waiting;
     // Shared with the worker.
     int is_closed, progress;
     const char *stage;
@@ -67,6 +68,19 @@ void tab_run(Tab *tab, void (*work)(void *data), void (*done)(void *data), void 
     Job job = {g_object_ref(tab), work, done, data, free_data};
     tab->job_count++;
     g_thread_pool_push(tab->worker, g_memdup2(&job, sizeof job), NULL);
+}
+
+void tab_run_beside(Tab *tab, void (*work)(void *data), void (*done)(void *data), void *data,
+                    GDestroyNotify free_data)
+{
+    Job job = {g_object_ref(tab), work, done, data, free_data};
+    tab->job_count++;
+    g_thread_pool_push(tab->side_workers, g_memdup2(&job, sizeof job), NULL);
+}
+
+void tab_set_waiting(Tab *tab, bool is_waiting)
+{
+    tab->is_waiting = is_waiting;
 }
 
 bool tab_is_closed(Tab *tab)
@@ -163,22 +177,28 @@ static GtkWidget *pages_with_switcher(Tab *tab)
     return column_of(0, strip, tab->pages, NULL);
 }
 
-static bool apply_settings(Tab *tab, GError **error)
+void tab_refuse(Tab *tab, const char *message)
 {
-    const ViewerSettings *settings = tab->settings;
-    if (settings && settings->page && !tab_show_page(tab, settings->page)) {
-        g_autoptr(GString) names = g_string_new(NULL);
+    // The other files of the command line may be those that it was meant for.
+    if (!tab->settings->screenshot)
+        toast(GTK_WIDGET(tab), message);
+    else if (!tab->error)
+        fail_usage(&tab->error, "%s: %s", tab->path, message);
+}
+
+static void apply_settings(Tab *tab, const ViewerSettings *settings)
+{
+    if (settings->page && !tab_show_page(tab, settings->page)) {
+        g_autoptr(GString) message = g_string_new(NULL);
+        g_string_printf(message, "there is no page '%s'; this report has", settings->page);
         for (const DocumentPage *page = tab->kind->pages; page->name; page++)
-            g_string_append_printf(names, "%s%s", names->len ? ", " : "", page->name);
-        return fail_usage(error, "%s has no page '%s'; it has %s", tab->path, settings->page,
-                          names->str);
+            g_string_append_printf(message, " %s%s", page->name, page[1].name ? "," : "");
+        tab_refuse(tab, message->str);
     }
-    if (settings && settings->has_range) {
-        if (!tab->kind->show_time)
-            return fail_usage(error, "--range needs a timeline, and %s has none", tab->path);
+    if (settings->has_range && tab->kind->show_time)
         tab->kind->show_time(tab->document, settings->range);
-    }
-    return true;
+    else if (settings->has_range)
+        tab_refuse(tab, "--range needs a timeline, and this report has none");
 }
 
 static void show_document(void *data)
@@ -193,13 +213,8 @@ static void show_document(void *data)
     tab->is_attached = true;
     if (tab->kind->attach)
         tab->kind->attach(tab->document);
-    if (!tab->error && !apply_settings(tab, &tab->error)) {
-        if (tab->settings->screenshot)
-            return;
-        // The other files of the command line may be of the kind that it was meant for.
-        toast(GTK_WIDGET(tab), tab->error->message);
-        g_clear_error(&tab->error);
-    }
+    if (tab->settings)
+        apply_settings(tab, tab->settings);
     g_signal_connect_swapped(tab->pages, "notify::visible-child", G_CALLBACK(build_visible_page),
                              tab);
     build_visible_page(tab);
@@ -220,10 +235,7 @@ static void load_document(void *data)
 {
     Tab *tab = data;
     tab->kind = is_compute_report(tab->path) ? &compute_document : &systems_document;
-    if (tab->kind)
-        tab->document = tab->kind->load(tab, tab->path, &tab->error);
-    else
-        fail(&tab->error, "this build cannot show kernel reports");
+    tab->document = tab->kind->load(tab, tab->path, &tab->error);
 }
 
 Tab *tab_new(const char *path, const ViewerSettings *settings)
@@ -240,6 +252,8 @@ Tab *tab_new(const char *path, const ViewerSettings *settings)
 
 void tab_close(Tab *tab)
 {
+    if (!tab_is_closed(tab) && tab->is_attached && tab->kind->close)
+        tab->kind->close(tab->document);
     g_atomic_int_set(&tab->is_closed, true);
     g_clear_handle_id(&tab->progress_timer, g_source_remove);
 }
@@ -255,9 +269,10 @@ static void tab_finalize(GObject *object)
 {
     Tab *tab = ASIGHT_TAB(object);
     g_thread_pool_free(tab->worker, FALSE, TRUE);
+    g_thread_pool_free(tab->side_workers, FALSE, TRUE);
     if (tab->document)
         tab->kind->free(tab->document);
-    g_debug("freed %s", tab->title);
+
     g_clear_error(&tab->error);
     g_free(tab->path);
     g_free(tab->title);
@@ -273,11 +288,12 @@ static void tab_class_init(TabClass *class)
 static void tab_init(Tab *tab)
 {
     tab->worker = g_thread_pool_new(run_job, NULL, 1, FALSE, NULL);
+    tab->side_workers = g_thread_pool_new(run_job, NULL, -1, FALSE, NULL);
 }
 
 bool tab_is_busy(Tab *tab)
 {
-    return tab->job_count > 0;
+    return tab->job_count > 0 || tab->is_waiting;
 }
 
 const GError *tab_error(Tab *tab)
@@ -320,6 +336,7 @@ void tab_set_backend(Tab *tab, const char *backend)
         {"builtin", "Built-in device · CPU times",
          "The built-in device ran the kernels on the CPU, and a GPU's times would differ", "warn"},
         {"none", "CPU only", "No GPU was traced", "plain"},
+        {"imported", "Imported", "Another tool recorded it", "plain"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(chips); i++) {
         if (g_strcmp0(backend, chips[i].backend) != 0)

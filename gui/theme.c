@@ -64,6 +64,14 @@ GdkRGBA color_mix(GdkRGBA from, GdkRGBA to, double share)
                      from.blue + (to.blue - from.blue) * share, 1};
 }
 
+GdkRGBA color_pastel(unsigned index, double shade)
+{
+    GdkRGBA hue = theme_series(index % (COLOR_GREY - COLOR_BLUE));
+    // Darkened, orange and yellow turn to mud.
+    return theme_is_dark() ? color_mix(hue, color_from_rgb(0xB8BCC4), 0.25 + 0.25 * shade)
+                           : color_mix(hue, color_from_rgb(0xFFFFFF), 0.36 + 0.18 * shade);
+}
+
 GdkRGBA theme_heat(double share)
 {
     share = share > 0 ? MIN(share, 1) : 0;

@@ -33,6 +33,8 @@ bool theme_is_dark(void);
 GdkRGBA theme_color(Color color);
 // The nth of the eight colours for data, over and over.
 GdkRGBA theme_series(unsigned index);
+// A paler form of one of the first seven, for large areas with text. `shade` is from 0 to 1.
+GdkRGBA color_pastel(unsigned index, double shade);
 // From 0, which is the background, to 1. COLOR_TEXT can be read on all of it.
 GdkRGBA theme_heat(double share);
 // Black or white, whichever can be read on `fill`.

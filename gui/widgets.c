@@ -207,6 +207,10 @@ void shortcut_add(GtkWidget *widget, const char *keys, void (*run)(void *data), 
     Handler *handler = g_memdup2(&(Handler){G_CALLBACK(run), data}, sizeof(Handler));
     GtkShortcutController *controller = GTK_SHORTCUT_CONTROLLER(gtk_shortcut_controller_new());
     gtk_shortcut_controller_set_scope(controller, GTK_SHORTCUT_SCOPE_GLOBAL);
+    // Tables have their own uses for some of these.
+    if (strstr(keys, "<Control>") || strstr(keys, "<Alt>"))
+        gtk_event_controller_set_propagation_phase(GTK_EVENT_CONTROLLER(controller),
+                                                   GTK_PHASE_CAPTURE);
     gtk_shortcut_controller_add_shortcut(
         controller, gtk_shortcut_new(gtk_shortcut_trigger_parse_string(keys),
                                      gtk_callback_action_new(run_shortcut, handler, g_free)));

@@ -242,7 +242,7 @@ static GtkWidget *header_new(Window *self)
                                   "expand-tabs", FALSE, "hexpand", TRUE, NULL);
     GtkWidget *header = adw_header_bar_new();
     adw_header_bar_pack_start(ADW_HEADER_BAR(header), open);
-    adw_header_bar_set_title_widget(ADW_HEADER_BAR(header), styled(bar, "inline"));
+    adw_header_bar_set_title_widget(ADW_HEADER_BAR(header), styled(bar, "inline small"));
     adw_header_bar_pack_end(ADW_HEADER_BAR(header), main_menu());
     return header;
 }

@@ -185,6 +185,10 @@ CREATE TABLE asight_ranges (
     PRIMARY KEY (track, start, id)
 ) WITHOUT ROWID;
 
+-- Those that never ended are in no row of asight_zoom.
+CREATE INDEX asight_open_ranges ON asight_ranges (track, start)
+    WHERE duration IS NULL AND eventType <> 34;
+
 CREATE TABLE asight_overheads (
     track INTEGER, start INTEGER, id INTEGER, duration INTEGER,
     correlationId INTEGER, nameId INTEGER,

@@ -43,3 +43,6 @@ $(VIEWER): $(call objects,plain,$(VIEWER_SOURCES) gui/options.c) $(BUILD)/obj/pl
 $(foreach file,$(DESKTOP_FILES),$(eval $(file): packaging/$(notdir $(file))))
 $(DESKTOP_FILES):
 	$(call step,COPY)cp $< $@
+
+$(BUILD)/bench/large_report: $(BUILD)/obj/plain/bench/large_report.o $(BUILD)/obj/plain/front-end.a
+	$(call link,plain) $(FRONT_END_LIBS)
