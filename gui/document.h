@@ -30,7 +30,7 @@ typedef struct {
 } DocumentKind;
 
 extern const DocumentKind systems_document;
-extern const DocumentKind compute_document ;
+extern const DocumentKind compute_document;
 
 // For any thread. `share` is from 0 to 1, or negative if unknown, and `stage` is a constant text.
 // Returns false once the tab has been closed, and the work should then end.
@@ -47,7 +47,7 @@ void tab_run(Tab *tab, void (*work)(void *data), void (*done)(void *data), void 
 
 // The same, but it starts at once, beside the tab's other jobs.
 void tab_run_beside(Tab *tab, void (*work)(void *data), void (*done)(void *data), void *data,
-             GDestroyNotify free_data);
+                    GDestroyNotify free_data);
 // Makes --screenshot wait for work that is not a job.
 void tab_set_waiting(Tab *tab, bool is_waiting);
 

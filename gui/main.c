@@ -131,6 +131,7 @@ int main(int argc, char **argv)
 {
     g_set_prgname("asight-ui");
     g_set_application_name("Asight");
+    g_log_writer_default_set_use_stderr(TRUE);
     g_autoptr(GError) error = NULL;
     Viewer viewer = {0};
     if (!viewer_settings_parse(&viewer.settings, argc, argv, &error))

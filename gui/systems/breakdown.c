@@ -141,9 +141,8 @@ static const LaneStep *column_step(const Chart *chart, guint column)
 {
     const GArray *steps = chart->lane->steps;
     const LaneStep *slowest = NULL;
-    uint64_t count = MAX(column_count(chart), 1);
-    for (guint i = (uint64_t)column * steps->len / count;
-         i < (column + UINT64_C(1)) * steps->len / count; i++) {
+    double each = (double)steps->len / column_count(chart);
+    for (guint i = round(column * each); i < round((column + 1) * each); i++) {
         const LaneStep *step = &g_array_index(steps, LaneStep, i);
         if (!slowest || span_length(step->span) > span_length(slowest->span))
             slowest = step;

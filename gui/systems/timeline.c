@@ -397,16 +397,26 @@ static void lay_out(TimelinePage *page, int width, int height)
                         g_object_unref);
 }
 
+// For bench/viewer.py. The time includes the display server's.
+static void log_frame(GdkFrameClock *clock, TimelinePage *page)
+{
+    g_signal_handlers_disconnect_by_func(clock, log_frame, page);
+    gdk_display_sync(gdk_display_get_default());
+    g_debug("frame began %" G_GINT64_FORMAT " laid out %" G_GINT64_FORMAT " shown %" G_GINT64_FORMAT
+            " missing %u",
+            page->frame_began, page->frame_laid_out, g_get_monotonic_time(), page->missing_tiles);
+}
+
 static void draw(GtkDrawingArea *area, cairo_t *cr, int width, int height, void *data)
 {
     TimelinePage *page = data;
-    int64_t began = g_get_monotonic_time();
+    page->frame_began = g_get_monotonic_time();
     lay_out(page, width, height);
-    int64_t laid_out = g_get_monotonic_time();
+    page->frame_laid_out = g_get_monotonic_time();
     timeline_paint(page, cr, width, height);
-    // For bench/viewer.py.
-    g_debug("timeline: laid out in %d us, with %u tiles to come", (int)(laid_out - began),
-            page->missing_tiles);
+    if (!g_log_writer_default_would_drop(G_LOG_LEVEL_DEBUG, G_LOG_DOMAIN))
+        g_signal_connect(gtk_widget_get_frame_clock(page->canvas), "after-paint",
+                         G_CALLBACK(log_frame), page);
 }
 
 static void zoom_in(TimelinePage *page)

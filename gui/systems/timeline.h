@@ -33,6 +33,7 @@ struct TimelinePage {
     Frame *frame;
     Level *minimap;
     guint missing_tiles, tile_timer;
+    int64_t frame_began, frame_laid_out;
     Raster raster;
     bool names_kernels; // Launch calls show their kernel.
 
