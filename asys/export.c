@@ -1,12 +1,18 @@
 #include "report/export.h"
 #include "asys/commands.h"
+#include "common/files.h"
+#include "report/export/timeline.h"
+#include "report/import/native.h"
 #include "report/stats/folded.h"
 #include "report/stats/health.h"
 
+#include <signal.h>
 #include <string.h>
 
 enum {
     TYPE_SQLITE,
+    TYPE_PERFETTO,
+    TYPE_CHROME,
     TYPE_FOLDED,
     NOT_CHOSEN = -2,
 };
@@ -15,13 +21,13 @@ typedef struct {
     int type, schema, stacks;
     const char *time, *range;
     const char *output;
-    bool overwrite, quiet;
+    bool by_rank, overwrite, quiet;
 } Settings;
 
 static const Choice types[] = {
     {"sqlite", NULL, TYPE_SQLITE},
-    {"perfetto", NULL, CHOICE_NOT_BUILT},
-    {"chrome", NULL, CHOICE_NOT_BUILT},
+    {"perfetto", NULL, TYPE_PERFETTO},
+    {"chrome", NULL, TYPE_CHROME},
     {"folded", NULL, TYPE_FOLDED},
     {NULL},
 };
@@ -44,8 +50,9 @@ static const Choice stack_sources[] = {
 
 static const Option options[] = {
     {"type", 't', NULL, "TYPE",
-     "sqlite, the default; or folded, which has stacks for a flame graph.", option_choice,
-     SETTING(type), types},
+     "sqlite, the default; perfetto, for its viewer; chrome, which is JSON as torch.profiler "
+     "writes it; or folded, which has stacks for a flame graph.",
+     option_choice, SETTING(type), types},
     {"schema", 0, NULL, "NAMES", "Whose table names to use: ppu (the default) or nsys.",
      option_choice, SETTING(schema), schemas},
     {"stacks", 0, NULL, "EVENTS",
@@ -56,8 +63,11 @@ static const Option options[] = {
      "Fold only the events of this time, as in asys stats.", option_text, SETTING(time)},
     {"filter-hgtx", 0, "filter-nvtx", "NAME[@DOMAIN][/INDEX]",
      "Fold only the events during a range, as in asys stats.", option_text, SETTING(range)},
+    {"by-rank", 0, NULL, NULL, "Write a timeline for each rank, as NAME.rankN.json or .pftrace.",
+     option_flag, SETTING(by_rank)},
     {"output", 'o', NULL, "FILE",
-     "The default is the report's name, ending in .sqlite or .folded. For folded, - is stdout.",
+     "The default is the report's name, ending in .sqlite, .pftrace, .json or .folded. A timeline "
+     "whose name ends in .gz is compressed. For all but sqlite, - is stdout.",
      option_text, SETTING(output)},
     {"force-overwrite", 'f', NULL, "BOOL", "Replace the output if it exists.", option_bool,
      SETTING(overwrite)},
@@ -68,7 +78,10 @@ static const Option options[] = {
 static char *default_output(const char *input, int type)
 {
     g_autofree char *stem = report_path_stem(input);
-    return g_strdup_printf("%s.%s", stem, choice_name(types, type));
+    const char *suffix = type == TYPE_PERFETTO ? "pftrace"
+                         : type == TYPE_CHROME ? "json"
+                                               : choice_name(types, type);
+    return g_strdup_printf("%s.%s", stem, suffix);
 }
 
 static GString *fold(const Settings *settings, Report *report, GError **error)
@@ -103,9 +116,7 @@ static bool export_folded(const Settings *settings, Report *report, const char *
                           GError **error)
 {
     bool is_stdout = g_str_equal(output, "-");
-    g_autoptr(GString) text = is_stdout || report_check_export_path(report, output, error)
-                                  ? fold(settings, report, error)
-                                  : NULL;
+    g_autoptr(GString) text = fold(settings, report, error);
     if (!text)
         return false;
     if (!is_stdout)
@@ -114,31 +125,116 @@ static bool export_folded(const Settings *settings, Report *report, const char *
            fail_errno(error, "cannot write the output");
 }
 
-static bool export_report(const Settings *settings, char **operands, GError **error)
+static bool check_output(const Settings *settings, const char *input, const char *output,
+                         GError **error)
+{
+    if (settings->type != TYPE_SQLITE && g_str_equal(output, "-"))
+        return true;
+    if (paths_name_one_file(input, output))
+        return fail(error, "%s is the report itself; choose another output", output);
+    if (!g_file_test(output, G_FILE_TEST_EXISTS))
+        return true;
+    if (!g_file_test(output, G_FILE_TEST_IS_REGULAR))
+        return fail(error, "cannot write %s: it is not a file", output);
+    return settings->overwrite ||
+           fail(error, "%s exists; add --force-overwrite=true to replace it", output);
+}
+
+static bool export_one(const Settings *settings, Report *report, int64_t rank, const char *output,
+                       GError **error)
+{
+    bool is_written =
+        settings->type == TYPE_SQLITE
+            ? report_export_sqlite(report, settings->schema, output, error)
+        : settings->type == TYPE_FOLDED
+            ? export_folded(settings, report, output, error)
+            : report_export_timeline(
+                  report, settings->type == TYPE_CHROME ? TIMELINE_CHROME : TIMELINE_PERFETTO, rank,
+                  output, error);
+    if (is_written && !settings->quiet && !g_str_equal(output, "-"))
+        say("wrote %s", output);
+    return is_written;
+}
+
+static char *rank_output(const char *output, int64_t rank)
+{
+    g_autofree char *plain =
+        g_strndup(output, strlen(output) - 3 * g_str_has_suffix(output, ".gz"));
+    g_autofree char *stem = report_path_stem(plain);
+    return g_strdup_printf("%s.rank%" G_GINT64_FORMAT "%s", stem, rank, output + strlen(stem));
+}
+
+static bool export_ranks(const Settings *settings, const char *input, Report *report,
+                         const char *output, GError **error)
+{
+    g_autoptr(GArray) ranks = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    int64_t left_out = 0;
+    g_autoptr(Rows) rows = report_select(
+        report, "SELECT coalesce(rank, -1), count(*) FROM main.asight_processes WHERE globalPid IN "
+                "(SELECT globalPid FROM main.asight_tracks) GROUP BY 1");
+    while (report_next(report, rows)) {
+        int64_t rank = sqlite3_column_int64(rows, 0);
+        g_autofree char *path = rank_output(output, rank);
+        if (rank < 0)
+            left_out = sqlite3_column_int64(rows, 1);
+        else if (check_output(settings, input, path, error))
+            g_array_append_val(ranks, rank);
+        else
+            return false;
+    }
+    if (!ranks->len)
+        return report_check(report, error) &&
+               fail(error, "no process in %s has a rank; leave out --by-rank", input);
+    if (left_out)
+        say("left out: processes that have no rank (%" G_GINT64_FORMAT ")", left_out);
+    for (unsigned i = 0; i < ranks->len; i++) {
+        g_autofree char *path = rank_output(output, g_array_index(ranks, int64_t, i));
+        if (!export_one(settings, report, g_array_index(ranks, int64_t, i), path, error))
+            return false;
+    }
+    return true;
+}
+
+static bool is_timeline(const Settings *settings)
+{
+    return settings->type == TYPE_PERFETTO || settings->type == TYPE_CHROME;
+}
+
+static bool check_settings(const Settings *settings, char **operands, GError **error)
 {
     if (g_strv_length(operands) != 1)
         return fail_usage(error, "export takes one report; see 'asys export --help'");
-    bool is_folded = settings->type == TYPE_FOLDED;
-    if (!is_folded && (settings->stacks != NOT_CHOSEN || settings->time || settings->range))
+    if (settings->type != TYPE_FOLDED &&
+        (settings->stacks != NOT_CHOSEN || settings->time || settings->range))
         return fail_usage(error, "--stacks and the filters need --type folded");
-    g_autoptr(Report) report = report_open(operands[0], error);
-    if (!report)
-        return false;
+    if (settings->by_rank && !is_timeline(settings))
+        return fail_usage(error, "--by-rank needs --type perfetto or chrome");
+    if (settings->by_rank && g_strcmp0(settings->output, "-") == 0)
+        return fail_usage(error, "--by-rank writes several files, so its output cannot be -");
+    return true;
+}
+
+static Report *open_input(const Settings *settings, const char *input, GError **error)
+{
+    if (!is_timeline(settings))
+        return report_open(input, error);
+    g_autoptr(NativeFile) file = native_file_new(input, g_get_tmp_dir(), error);
+    return file ? native_file_open(file, error) : NULL;
+}
+
+static bool export_report(const Settings *settings, const char *input, GError **error)
+{
     g_autofree char *output =
-        settings->output ? g_strdup(settings->output) : default_output(operands[0], settings->type);
-    bool is_stdout = is_folded && g_str_equal(output, "-");
-    if (!is_stdout && !settings->overwrite && g_file_test(output, G_FILE_TEST_EXISTS))
-        return fail(error, "%s exists; add --force-overwrite=true to replace it", output);
-    if (is_folded ? !export_folded(settings, report, output, error)
-                  : !report_export_sqlite(report, settings->schema, output, error))
+        settings->output ? g_strdup(settings->output) : default_output(input, settings->type);
+    if (!settings->by_rank && !check_output(settings, input, output, error))
         return false;
-    if (settings->quiet)
-        return true;
+    g_autoptr(Report) report = open_input(settings, input, error);
+    if (!report || !(settings->by_rank ? export_ranks(settings, input, report, output, error)
+                                       : export_one(settings, report, EVERY_RANK, output, error)))
+        return false;
     g_auto(Health) health = health_read(report);
-    for (size_t i = 0; i < health.warnings->len; i++)
+    for (size_t i = 0; !settings->quiet && i < health.warnings->len; i++)
         say("%s", (const char *)health.warnings->pdata[i]);
-    if (!is_stdout)
-        say("wrote %s", output);
     return true;
 }
 
@@ -148,18 +244,21 @@ static int run(int argc, char **argv)
     g_autoptr(GError) error = NULL;
     char **operands;
     if (!command_parse(&export_command, argc, argv, &settings, &operands, &error) ||
-        !export_report(&settings, operands, &error))
+        !check_settings(&settings, operands, &error))
         return say_error(error);
-    return 0;
+    signal(SIGXFSZ, SIG_IGN);
+    return export_report(&settings, *operands, &error) ? 0 : say_error(error);
 }
 
 const Command export_command = {
     .name = "export",
-    .summary = "Copy a report into plain SQLite tables, under the PPU's or nsys's names, or fold "
-               "its stacks.",
+    .summary =
+        "Write a report for Perfetto, as Chrome JSON, as plain SQLite tables, or as folded stacks.",
     .operands = "REPORT",
     .options = options,
-    .examples = "  asys export -t sqlite report1.asysrep\n"
+    .examples = "  asys export -t perfetto report1.asysrep\n"
+                "  asys export -t chrome --by-rank -o traces/job.json.gz job.asysrep\n"
+                "  asys export -t sqlite report1.asysrep\n"
                 "  asys export -t sqlite --schema nsys -o run.sqlite report1.asysrep\n"
                 "  asys export -t folded -o - report1.asysrep | flamegraph.pl >cpu.svg\n",
     .run = run,

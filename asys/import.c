@@ -1,6 +1,6 @@
 // `asys import`: turns other tools' traces into reports.
 
-#include "report/import/import.h"
+#include "asys/import.h"
 #include "asys/commands.h"
 #include "common/files.h"
 #include "common/table_text.h"
@@ -8,15 +8,9 @@
 #include "report/output.h"
 
 #include <signal.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-typedef struct {
-    const char *output;
-    bool overwrite, quiet;
-} Settings;
-
-#define SETTING(field) offsetof(Settings, field)
+#define SETTING(field) offsetof(ImportSettings, field)
 
 static const Option options[] = {
     {"output", 'o', NULL, "FILE",
@@ -29,7 +23,7 @@ static const Option options[] = {
     {NULL},
 };
 
-static char *output_path(const Settings *settings, const char *input)
+char *import_output_path(const ImportSettings *settings, const char *input)
 {
     if (settings->output)
         return g_strconcat(settings->output,
@@ -40,10 +34,12 @@ static char *output_path(const Settings *settings, const char *input)
 }
 
 // The name is given back until the report is whole, so that an interrupt leaves no empty one.
-static bool check_output(const char *input, const char *output, bool overwrite, GError **error)
+bool import_check_output(char *const *inputs, const char *output, bool overwrite, GError **error)
 {
-    if (paths_name_one_file(input, output))
-        return fail(error, "%s is the trace itself; choose another output", output);
+    for (; *inputs; inputs++) {
+        if (paths_name_one_file(*inputs, output))
+            return fail(error, "%s is the trace itself; choose another output", output);
+    }
     bool created;
     if (!output_claim_path(output, overwrite, &created, error))
         return false;
@@ -52,23 +48,9 @@ static bool check_output(const char *input, const char *output, bool overwrite, 
     return true;
 }
 
-// A pipe can be read only once, and can only hold JSON.
-static bool is_json(const char *input)
-{
-    struct stat status;
-    if (stat(input, &status) == 0 && S_ISFIFO(status.st_mode))
-        return true;
-    char start[64];
-    FILE *file = fopen(input, "re");
-    size_t length = file ? fread(start, 1, sizeof start, file) : 0;
-    if (file)
-        fclose(file);
-    return import_is_json(start, length);
-}
-
 static void say_diagnostic(void *context, const char *kind, int64_t count, const char *message)
 {
-    const Settings *settings = context;
+    const ImportSettings *settings = context;
     g_autofree char *printable = text_printable(message);
     if (count > 0)
         say("lost %" G_GINT64_FORMAT ": %s", count, printable);
@@ -76,41 +58,42 @@ static void say_diagnostic(void *context, const char *kind, int64_t count, const
         say("%s", printable);
 }
 
-static bool save(const Import *import, const char *output, bool overwrite, GError **error)
+bool import_publish(const ImportSettings *settings, const Import *import, const char *output,
+                    GError **error)
 {
     bool created;
-    if (!output_claim_path(output, overwrite, &created, error))
+    if (!output_claim_path(output, settings->overwrite, &created, error))
         return false;
-    bool is_saved = import_save(import, output, error);
-    if (!is_saved && created)
-        unlink(output);
-    return is_saved;
-}
-
-static bool import_trace(Settings *settings, const char *input, GError **error)
-{
-    g_autoptr(Report) export = NULL;
-    if (!is_json(input) && !(export = report_open(input, error)))
+    if (!import_save(import, output, error)) {
+        if (created)
+            unlink(output);
         return false;
-    if (export && report_is_native(export))
-        return fail(error, "%s is already a report", input);
-    g_autofree char *output = output_path(settings, input);
-    g_autofree char *folder = g_path_get_dirname(output);
-    if (!check_output(input, output, settings->overwrite, error))
-        return false;
-    g_autoptr(Import) import = import_new(folder, error);
-    if (!import ||
-        !(export ? import_export(import, export, error) : import_json(import, input, error)) ||
-        !save(import, output, settings->overwrite, error))
-        return false;
-    writer_visit_diagnostics(import_writer(import), say_diagnostic, settings);
+    }
+    writer_visit_diagnostics(import_writer(import), say_diagnostic, (void *)settings);
     if (!settings->quiet)
         say("wrote %s, with %" G_GINT64_FORMAT " events", output,
             writer_event_count(import_writer(import)));
     return true;
 }
 
-static bool check_operands(const Settings *settings, char **inputs, GError **error)
+static bool import_trace(const ImportSettings *settings, char *input, GError **error)
+{
+    g_autoptr(Report) export = NULL;
+    if (!import_path_is_json(input) && !(export = report_open(input, error)))
+        return false;
+    if (export && report_is_native(export))
+        return fail(error, "%s is already a report", input);
+    g_autofree char *output = import_output_path(settings, input);
+    g_autofree char *folder = g_path_get_dirname(output);
+    if (!import_check_output((char *[]){input, NULL}, output, settings->overwrite, error))
+        return false;
+    g_autoptr(Import) import = import_new(folder, error);
+    return import &&
+           (export ? import_export(import, export, error) : import_json(import, input, error)) &&
+           import_publish(settings, import, output, error);
+}
+
+static bool check_operands(const ImportSettings *settings, char **inputs, GError **error)
 {
     if (!*inputs)
         return fail_usage(error, "no trace to import; see 'asys import --help'");
@@ -120,7 +103,7 @@ static bool check_operands(const Settings *settings, char **inputs, GError **err
 
 static int run(int argc, char **argv)
 {
-    Settings settings = {0};
+    ImportSettings settings = {0};
     g_autoptr(GError) error = NULL;
     char **inputs;
     if (!command_parse(&import_command, argc, argv, &settings, &inputs, &error) ||
@@ -138,7 +121,8 @@ static int run(int argc, char **argv)
 
 const Command import_command = {
     .name = "import",
-    .summary = "Make a report from torch.profiler or other Chrome JSON, or an nsys SQLite export.",
+    .summary = "Make a report from torch.profiler or other Chrome JSON, a Perfetto trace, or an "
+               "nsys SQLite export.",
     .operands = "TRACE...",
     .options = options,
     .examples = "  asys import worker0.pt.trace.json.gz\n"

@@ -5,14 +5,10 @@
 #include <string.h>
 
 static const Command *const commands[] = {
-    &profile_command, &stats_command,   &analyze_command,  &compare_command,  &export_command,
-    &import_command,  &recover_command, &status_command,   &launch_command,   &start_command,
-    &stop_command,    &cancel_command,  &snapshot_command, &shutdown_command, &sessions_command,
-};
-
-static const char *const commands_not_built[] = {
-    "merge",
-    NULL,
+    &profile_command, &stats_command,    &analyze_command,  &compare_command,
+    &export_command,  &import_command,   &merge_command,    &recover_command,
+    &status_command,  &launch_command,   &start_command,    &stop_command,
+    &cancel_command,  &snapshot_command, &shutdown_command, &sessions_command,
 };
 
 static void print_help(FILE *out)
@@ -52,9 +48,6 @@ int main(int argc, char **argv)
         if (g_str_equal(word, commands[i]->name))
             return commands[i]->run(argc - 1, argv + 1);
     }
-    if (g_strv_contains(commands_not_built, word))
-        say("'%s' is not available in this version", word);
-    else
-        say("unknown command '%s'; see 'asys --help'", word);
+    say("unknown command '%s'; see 'asys --help'", word);
     return ASIGHT_ERROR_USAGE;
 }

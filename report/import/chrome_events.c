@@ -172,6 +172,7 @@ static Event describe_activity(Chrome *chrome, const ChromeEvent *source, Kind k
     case KIND_GRAPH:
         return ROW(GRAPHS, ARGUMENT("graph id"));
     case KIND_COLLECTIVE:
+        correlation = ARGUMENT("work correlation");
         return ROW(COLLECTIVES, timeline_name(chrome->timeline, name), ARGUMENT("communicator"),
                    ARGUMENT("rank"), ARGUMENT("ranks"), ARGUMENT("sequence"), ARGUMENT("peer"),
                    source->numbers[NUMBER_BYTES], ARGUMENT("data type"), ARGUMENT("reduction"));

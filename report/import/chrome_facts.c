@@ -127,7 +127,9 @@ void chrome_facts_finish(Chrome *chrome)
         utc >= EARLIEST_UTC_NS)
         writer_set_number(writer, "start_utc_ns", utc);
     if (chrome->rank >= 0)
-        db_run(writer->db, "UPDATE asight_processes SET rank = coalesce(rank, ?)",
+        db_run(writer->db,
+               "UPDATE asight_processes SET rank = ? WHERE NOT (SELECT count(rank) FROM "
+               "asight_processes)",
                DB_INT(chrome->rank));
     for (unsigned i = 0; i < timeline->lanes->len; i++) {
         const Lane *lane = timeline->lanes->pdata[i];

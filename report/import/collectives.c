@@ -4,10 +4,6 @@
 
 #include <string.h>
 
-#define COLLECTIVE_SHAPES                                                                          \
-    "SELECT s.id FROM asight_kernel_shapes s JOIN StringIds n ON n.id = s.shortName "              \
-    "WHERE lower(n.value) GLOB '" COLLECTIVE_KERNELS "'"
-
 // The nearest range of that name around the launch. Few others start between the two.
 #define RANGE_AROUND(column, name)                                                                 \
     "(SELECT " column " FROM (SELECT * FROM asight_ranges WHERE track = ?2 AND start <= ?3 "       \

@@ -3,8 +3,10 @@
 
 #include "report/write/state.h"
 
-// As a GLOB on the short name of a kernel, in lower case: NCCL's, RCCL's and PCCL's.
-#define COLLECTIVE_KERNELS "[nrp]ccl*kernel*"
+// Selects the ids of NCCL's, RCCL's and PCCL's kernels.
+#define COLLECTIVE_SHAPES                                                                          \
+    "SELECT s.id FROM asight_kernel_shapes s JOIN StringIds n ON n.id = s.shortName "              \
+    "WHERE lower(n.value) GLOB '[nrp]ccl*kernel*'"
 
 // Adds a row to asight_collectives for each such kernel that is stored, unless it has rows already.
 void collectives_derive(ReportWriter *writer);

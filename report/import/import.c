@@ -6,6 +6,7 @@
 #include "report/output.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -24,6 +25,19 @@ struct Import {
 bool import_is_json(const void *start, size_t length)
 {
     return json_file_is_likely(start, length);
+}
+
+bool import_path_is_json(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISFIFO(status.st_mode))
+        return true;
+    char start[64];
+    FILE *file = fopen(path, "re");
+    size_t length = file ? fread(start, 1, sizeof start, file) : 0;
+    if (file)
+        fclose(file);
+    return import_is_json(start, length);
 }
 
 Import *import_new(const char *folder, GError **error)
@@ -80,6 +94,20 @@ void import_watch(Import *import, ImportWatcher *watcher, void *data)
     import->watcher_data = data;
 }
 
+void import_begin(Import *import)
+{
+    remove_name(import);
+}
+
+bool import_commit(Import *import, GError **error)
+{
+    writer_set_text(import->writer, "state", "complete");
+    if (writer_commit(import->writer, error) && writer_finish(import->writer, error))
+        return true;
+    g_prefix_error(error, "cannot write in %s: ", import->folder);
+    return false;
+}
+
 static Timeline *begin(Import *import)
 {
     remove_name(import);
@@ -96,11 +124,7 @@ static bool finish(Import *import, Timeline *timeline, GError **error)
         return false;
     db_exec(writer->db, "INSERT INTO asight_windows VALUES (1, 0, NULL);"
                         "UPDATE asight_processes SET parentPid = NULL, start = NULL");
-    writer_set_text(writer, "state", "complete");
-    if (writer_commit(writer, error) && writer_finish(writer, error))
-        return true;
-    g_prefix_error(error, "cannot write in %s: ", import->folder);
-    return false;
+    return import_commit(import, error);
 }
 
 bool import_json(Import *import, const char *path, GError **error)
@@ -122,6 +146,13 @@ bool import_export(Import *import, Report *export, GError **error)
         return true;
     g_prefix_error(error, "cannot import %s: ", report_path(export));
     return false;
+}
+
+int import_take_file(Import *import)
+{
+    int file = import->file;
+    import->file = -1;
+    return file;
 }
 
 int64_t import_size(const Import *import)

@@ -7,8 +7,10 @@
 
 typedef struct Import Import;
 
-// Whether a file that starts with these bytes is to be read as Chrome JSON.
+// Whether a file that starts with these bytes is for import_json: Chrome JSON, or a Perfetto trace.
 bool import_is_json(const void *start, size_t length);
+// The same for a file. A pipe can be read only once, and can only hold JSON.
+bool import_path_is_json(const char *path);
 
 // The report and the temporary files are in `folder`.
 Import *import_new(const char *folder, GError **error);
@@ -27,6 +29,12 @@ void import_watch(Import *import, ImportWatcher *watcher, void *data);
 bool import_json(Import *import, const char *path, GError **error);
 bool import_export(Import *import, Report *export, GError **error);
 
+// For a caller that fills the report itself, through import_writer: call one before and one after.
+void import_begin(Import *import);
+bool import_commit(Import *import, GError **error);
+
+// The finished report's descriptor, which is then the caller's.
+int import_take_file(Import *import);
 int64_t import_size(const Import *import);
 ReportWriter *import_writer(const Import *import);
 // Copies the report to `path`, which is replaced only once the copy is whole.

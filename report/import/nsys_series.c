@@ -81,9 +81,9 @@ static void import_nsys_memory(Nsys *nsys)
         int64_t process = db_column(rows, 1), kind = db_column(rows, 4);
         int64_t bytes = MAX(db_column(rows, 6), 0);
         int64_t heap = kind <= NSYS_MEMORY_PINNED ? HEAP_PINNED
-                    : kind == NSYS_MEMORY_MANAGED || kind == NSYS_MEMORY_MANAGED_STATIC
-                        ? HEAP_MANAGED
-                        : HEAP_DEVICE;
+                       : kind == NSYS_MEMORY_MANAGED || kind == NSYS_MEMORY_MANAGED_STATIC
+                           ? HEAP_MANAGED
+                           : HEAP_DEVICE;
         Event change = {.values = {
                             db_column(rows, 2),
                             heap == HEAP_DEVICE ? db_column(rows, 3) : DB_NULL,

@@ -75,9 +75,9 @@ tables() {
     assert_line StringIds
 }
 
-@test "an unwritable output and a type that is not built are refused" {
+@test "an unwritable output and an unknown type are refused" {
     run -1 asys export -o missing/out.sqlite run.asysrep
     assert_output "asys: cannot write missing/out.sqlite: No such file or directory"
-    run -2 asys export -t perfetto run.asysrep
-    assert_output --partial "'perfetto' is not available"
+    run -2 asys export -t arrow run.asysrep
+    assert_output --partial "perfetto"
 }
