@@ -234,7 +234,7 @@ void analysis_print_text(const AnalysisView *view, FILE *out)
     }
     for (size_t i = 0; i < view->findings->len; i++)
         print_finding(analysis, view->findings->pdata[i], i + 1, out);
-    if (!view->findings->len)
+    if (!view->findings->len && !view->lists_gaps && !view->lists_low_use)
         fputs(lane ? "\nNo rule found a problem.\n" : "\nThere is nothing to analyse.\n", out);
     if (analysis->path.lane && !view->has_chosen_rules)
         print_path(&analysis->path, out);

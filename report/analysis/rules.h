@@ -4,6 +4,8 @@
 #include "common/figures.h"
 #include "report/analysis/sweep.h"
 
+// The share of a step that a finding needs, unless its rule says otherwise.
+#define WORTH_A_CHANGE 0.05
 // Less at stake than this, in all, is never worth a change.
 #define LEAST_STAKE (INT64_C(1000) * 1000)
 

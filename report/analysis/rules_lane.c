@@ -4,7 +4,7 @@
 #include <math.h>
 
 // Shares of a typical step.
-#define WORTH_A_CHANGE 0.05
+#define LAUNCH_BOUND 0.08  // Healthy eager training loses 4% between its kernels.
 #define EASY_TO_MEND 0.015 // For calls that a step has no need to repeat.
 #define UNEXPLAINED_IDLE 0.2
 // Stalls in the loader that come this often are its rhythm, as with one slow worker of several.
@@ -157,7 +157,7 @@ void check_input_starvation(Inquiry *inquiry)
 void check_tiny_kernels(Inquiry *inquiry)
 {
     const Amount *tiny = amount_of(inquiry, TOPIC_TINY_KERNELS);
-    if (!reaches(inquiry, tiny->time, WORTH_A_CHANGE) ||
+    if (!reaches(inquiry, tiny->time, LAUNCH_BOUND) ||
         !repeats(inquiry, tiny->count, MANY_TINY_KERNELS))
         return;
     inquiry->explained_idle += tiny->time;

@@ -3,20 +3,25 @@
 
 #include <math.h>
 
-#define WORTH_A_CHANGE 0.05
+// A healthy GPU that is worked hard meets its power limit.
+#define UNUSUAL_FOR_POWER 0.15
 
 static const struct {
     const char *metric, *limit, *advice;
+    double least_share;
 } limits[] = {
     {"throttle_power_cap", "its power limit",
      "See in nvidia-smi -q -d POWER whether the limit is below the card's own, and have it raised. "
-     "At the full limit, lower precision does more for each watt."},
+     "At the full limit, lower precision does more for each watt.",
+     UNUSUAL_FOR_POWER},
     {"throttle_thermal", "its temperature",
      "Check this GPU's cooling, and compare its temperature with the others'. Move the job off it "
      "if "
-     "it alone is hot."},
+     "it alone is hot.",
+     WORTH_A_CHANGE},
     {"throttle_hardware", "a hardware slowdown",
-     "Have this machine's power supply and cooling checked, and move the job off it meanwhile."},
+     "Have this machine's power supply and cooling checked, and move the job off it meanwhile.",
+     WORTH_A_CHANGE},
 };
 
 typedef struct {
@@ -85,7 +90,8 @@ void check_throttling(Inquiry *inquiry)
     double full = fmax(clock.peak, rated_megahertz(report, lane));
     double loss = fmin(1 - clock.mean / full, worst.mean / 100);
     double time = loss * (double)lane->split.time[USE_COMPUTE];
-    if (!(time >= LEAST_STAKE && time >= WORTH_A_CHANGE * (double)split_total(&lane->split)))
+    if (!(time >= LEAST_STAKE &&
+          time >= limits[limit].least_share * (double)split_total(&lane->split)))
         return;
     Finding *finding =
         finding_add(inquiry, lane, time, NULL,

@@ -129,10 +129,11 @@ static void load_calls(Trace *trace)
     }
 }
 
-static bool read_span(Rows *rows, Span *span)
+bool trace_read_span(const Trace *trace, Rows *rows, Span *span)
 {
     *span = (Span){sqlite3_column_int64(rows, 0), sqlite3_column_int64(rows, 1)};
-    return span->start <= span->end && span_contains(ALL_TIME, *span);
+    return span->start <= span->end && span_contains(ALL_TIME, *span) &&
+           span->end >= trace->time.start && span->start <= trace->time.end;
 }
 
 static void load_overheads(Trace *trace)
@@ -144,7 +145,7 @@ static void load_overheads(Trace *trace)
         Entry entry = {.meaning =
                            meaning_of_overhead(trace->meanings, report_string(report, rows, 3)),
                        .kind = ENTRY_OVERHEAD};
-        if (read_span(rows, &entry.span) && entry.meaning->use != NO_USE)
+        if (trace_read_span(trace, rows, &entry.span) && entry.meaning->use != NO_USE)
             trace_add_to_thread(trace, sqlite3_column_int64(rows, 2), entry);
     }
 }
@@ -182,7 +183,7 @@ static void load_facts(Trace *trace)
     g_autoptr(Rows) windows = report_select(
         report, "SELECT start, coalesce(end, %lld) FROM windows", (long long)TIME_LIMIT);
     for (Span window; report_next(report, windows);) {
-        if (read_span(windows, &window))
+        if (trace_read_span(trace, windows, &window))
             g_array_append_val(trace->windows, window);
     }
     spans_merge(trace->windows);

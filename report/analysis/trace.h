@@ -65,5 +65,7 @@ uint32_t trace_thread_index(Trace *trace, TracedProcess *process, int64_t thread
 // For the parts of trace_load.
 TracedProcess *trace_process(Trace *trace, int64_t process_or_thread);
 TracedThread *trace_add_to_thread(Trace *trace, int64_t thread, Entry entry);
+// From the first two columns. False if it is impossible, or outside the time asked for.
+bool trace_read_span(const Trace *trace, Rows *rows, Span *span);
 bool trace_load_ranges(Trace *trace, GError **error);
 void trace_load_collectives(Trace *trace);

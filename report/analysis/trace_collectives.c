@@ -26,13 +26,6 @@ static void add_collective(TracedProcess *process, int64_t correlation, Collecti
                             GSIZE_TO_POINTER(process->collectives->len));
 }
 
-static bool read_span(const Trace *trace, Rows *rows, Span *span)
-{
-    *span = (Span){sqlite3_column_int64(rows, 0), sqlite3_column_int64(rows, 1)};
-    return span->start <= span->end && span_contains(ALL_TIME, *span) &&
-           span->end >= trace->time.start && span->start <= trace->time.end;
-}
-
 static const char *read_group(const Trace *trace, Rows *rows, int column)
 {
     return trace_keep(trace, (const char *)sqlite3_column_text(rows, column));
@@ -45,7 +38,7 @@ static void load_calls(Trace *trace)
         report, "SELECT start, end, globalTid, correlationId, nameId, communicator, sequence, "
                 "rankCount FROM collectives");
     for (Span span; report_next(report, rows);) {
-        if (!read_span(trace, rows, &span))
+        if (!trace_read_span(trace, rows, &span))
             continue;
         int64_t thread = sqlite3_column_int64(rows, 2);
         add_collective(trace_process(trace, thread), column_id(rows, 3),
