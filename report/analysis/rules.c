@@ -189,7 +189,7 @@ void rules_check_lane(Analysis *analysis, const Sweep *sweep)
     join_findings(analysis->findings, first_new);
 }
 
-static bool has_found(const Analysis *analysis, const Rule *rule)
+bool rule_has_found(const Analysis *analysis, const Rule *rule)
 {
     for (size_t i = 0; i < analysis->findings->len; i++) {
         if (((Finding *)analysis->findings->pdata[i])->rule == rule->name)
@@ -200,7 +200,7 @@ static bool has_found(const Analysis *analysis, const Rule *rule)
 
 static void note_if_unchecked(Analysis *analysis, const Rule *rule)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(remedies) && !has_found(analysis, rule); i++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(remedies) && !rule_has_found(analysis, rule); i++) {
         if (rule->needs & remedies[i].data & ~analysis->state->data) {
             g_array_append_vals(analysis->unchecked, &(Unchecked){rule->name, remedies[i].reason},
                                 1);

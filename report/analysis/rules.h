@@ -73,6 +73,7 @@ RuleCheck check_input_starvation, check_tiny_kernels, check_needless_syncs, chec
 
 void rules_check_lane(Analysis *analysis, const Sweep *sweep);
 void rules_check_job(Analysis *analysis);
+bool rule_has_found(const Analysis *analysis, const Rule *rule);
 
 // `time` is at stake in all the lane's steady steps. The finding joins the analysis.
 Finding *finding_add(Inquiry *inquiry, const Lane *lane, double time, const char *cause,

@@ -8,6 +8,7 @@ enum {
     // A last collective that takes this long, and this many times the usual, ended by a timeout.
     HUNG_TIME = 100 * 1000 * 1000,
     HUNG_FACTOR = 20,
+    HUNG_STEPS = 2,
 };
 
 static const char *name_lanes(const Inquiry *inquiry, const GPtrArray *lanes)
@@ -142,7 +143,11 @@ void check_missing_collective(Inquiry *inquiry)
             continue;
         g_autoptr(GPtrArray) lacking = find_absent(analysis, lane, own);
         g_ptr_array_sort(lacking, compare_suspects);
-        bool is_hang = lacking->len || (own->is_unfinished && span_length(own->span) > HUNG_TIME);
+        // A healthy job that is stopped is in the middle of a collective too.
+        double patience =
+            MAX(HUNG_TIME, lane->step_source ? HUNG_STEPS * (double)lane->median_step : 0);
+        bool is_hang =
+            (lacking->len || own->is_unfinished) && (double)span_length(own->span) > patience;
         bool is_better =
             !absent || (lacking->len && (!absent->len || find_stuck(absent->pdata[0])));
         if (is_hang && is_better) {

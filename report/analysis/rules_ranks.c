@@ -5,6 +5,11 @@
 
 #include <math.h>
 
+#define SLOWER_RANK 1.1
+#define COMPARE_RANKS                                                                              \
+    "Analyse that rank alone (--rank), and compare it with another (asys compare --rank "          \
+    "OTHER/THIS)."
+
 static double mean_use(const Lane *lane, Use use)
 {
     return (double)lane->split.time[use] / (double)lane->steady_count;
@@ -77,23 +82,19 @@ static GPtrArray *lanes_with_collectives(const Analysis *analysis)
     return ranks;
 }
 
-void check_stragglers(Inquiry *inquiry)
+// Returns whether any collectives could be matched.
+static bool check_arrivals(Inquiry *inquiry)
 {
     g_autoptr(GPtrArray) ranks = lanes_with_collectives(inquiry->analysis);
     if (ranks->len < 2)
-        return;
+        return false;
     inquiry->analysis->state->data |= HAS_RANKS;
     g_autoptr(GArray) all = arrivals_judge(ranks);
     int64_t matched = 0;
     for (size_t i = 0; i < all->len; i++)
         matched += g_array_index(all, Arrivals, i).matched;
     if (!matched)
-        g_array_append_vals(
-            inquiry->analysis->unchecked,
-            &(Unchecked){inquiry->rule->name,
-                         "no collective could be matched across the ranks; record the "
-                         "same steps on each, with -t hggc,hgtx,pccl"},
-            1);
+        return false;
     const Arrivals *late = (const Arrivals *)all->data;
     const Lane *lane = late->lane;
 
@@ -103,12 +104,10 @@ void check_stragglers(Inquiry *inquiry)
         exposed += use == USE_COPY ? 0 : median_use_of_others(ranks, lane, use);
     double time = MIN(late->lateness, exposed * (double)lane->steady_count);
     if (time < LEAST_STAKE || time < WORTH_A_CHANGE * (double)split_total(&lane->split))
-        return;
-    Finding *finding =
-        finding_add(inquiry, lane, time, NULL,
-                    inquiry_text(inquiry, "The other ranks wait for %s", lane->label),
-                    "Analyse that rank alone (--rank), and compare it with another (asys compare "
-                    "--rank OTHER/THIS).");
+        return true;
+    Finding *finding = finding_add(
+        inquiry, lane, time, NULL,
+        inquiry_text(inquiry, "The other ranks wait for %s", lane->label), COMPARE_RANKS);
     for (size_t i = 1; i < all->len && late[i].lateness > late->lateness / 2; i++)
         g_ptr_array_add(finding->lanes, (Lane *)late[i].lane);
     finding->span = late->worst->span;
@@ -124,6 +123,59 @@ void check_stragglers(Inquiry *inquiry)
     drop_waits_for_ranks(inquiry->analysis->findings, finding);
     finding_measure(finding, "lateness_ns", late->lateness / (double)lane->steady_count);
     finding_measure(finding, "last_count", (double)late->last_count);
+    return true;
+}
+
+static int compare_medians(const void *left, const void *right)
+{
+    ORDER_BY((*(Lane *const *)right)->median_step, (*(Lane *const *)left)->median_step);
+    return 0;
+}
+
+// Ranks that do not wait for each other in each step can differ in its length.
+static void check_step_lengths(Inquiry *inquiry)
+{
+    const Analysis *analysis = inquiry->analysis;
+    g_autoptr(GPtrArray) ranks = g_ptr_array_new();
+    for (size_t i = 0; i < analysis->lanes->len; i++) {
+        Lane *lane = analysis->lanes->pdata[i];
+        if (lane->rank >= 0 && lane->steady_count > 1 && analysis_counts_lane(analysis, lane))
+            g_ptr_array_add(ranks, lane);
+    }
+    if (ranks->len < 2)
+        return;
+    g_ptr_array_sort(ranks, compare_medians);
+    const Lane *slowest = ranks->pdata[0], *usual = ranks->pdata[ranks->len / 2];
+    double more = (double)(slowest->median_step - usual->median_step),
+           time = more * (double)slowest->steady_count;
+    if (slowest->rank == usual->rank || slowest->step_source != usual->step_source ||
+        time < LEAST_STAKE ||
+        (double)slowest->median_step < SLOWER_RANK * (double)usual->median_step)
+        return;
+    Finding *finding = finding_add(
+        inquiry, slowest, time, NULL,
+        inquiry_text(inquiry, "The step is slower on %s", slowest->label), COMPARE_RANKS);
+    finding->span = g_array_index(slowest->steps, LaneStep, slowest->steps->len - 1).span;
+    finding_say(inquiry, finding, "Its median step takes %s, and the other ranks' %s.",
+                figure_time((double)slowest->median_step).text,
+                figure_time((double)usual->median_step).text);
+    explain_lateness(inquiry, finding, ranks);
+    finding_measure(finding, "lateness_ns", more);
+}
+
+void check_stragglers(Inquiry *inquiry)
+{
+    Analysis *analysis = inquiry->analysis;
+    bool has_matches = check_arrivals(inquiry);
+    if (!rule_has_found(analysis, inquiry->rule))
+        check_step_lengths(inquiry);
+    if (!has_matches && analysis->state->data & HAS_RANKS &&
+        !rule_has_found(analysis, inquiry->rule))
+        g_array_append_vals(analysis->unchecked,
+                            &(Unchecked){inquiry->rule->name,
+                                         "no collective could be matched across the ranks; record "
+                                         "the same steps on each, with -t hggc,hgtx,pccl"},
+                            1);
 }
 
 // What could be hidden, had no rank to be waited for.

@@ -129,6 +129,17 @@ BROKEN_SUMS='[(.lanes[].steps | . as $steps | to_entries[] | .key as $i | .value
     run -1 asys analyze --rank 4 ranks?.json
 }
 
+@test "a straggler is found from kernels alone, and among ranks that do not communicate" {
+    simulate ranks:slow=1 replicas
+    local file
+    for file in ranks?.json; do
+        jq '.traceEvents |= map(select(.cat == "kernel"))' "$file" >"bare_$file"
+    done
+    assert_equal "$(ask '[.findings[] | .rule, .rank, (.time_per_step_ns | ms)]' bare_*)" '["stragglers",1,4.2]'
+    assert_equal "$(findings replicas?.json)" "stragglers compute 4.2"
+    assert_equal "$(findings replicas[02].json)" ""
+}
+
 @test "exposed communication is a finding, less the wait for a late rank" {
     simulate ranks:transfer=6000:late=2
     assert_equal "$(ask '[.findings[] | select(.rule == "poor_overlap") | .time_per_step_ns | ms]' ranks?.json)" "[6]"
@@ -151,6 +162,11 @@ BROKEN_SUMS='[(.lanes[].steps | . as $steps | to_entries[] | .key as $i | .value
     assert_equal "$(ask '[.lanes[0].collectives[-1].unfinished, (.findings[0] | .rule, .rank)]' ranks?.asysrep)" \
         '[true,"missing_collective",3]'
     assert_equal "$(ask '.findings[0].title' ranks[01].asysrep)" "A collective never finished"
+    # A job that is merely stopped has waited for no time.
+    sqlite3 ranks0.asysrep "
+        DELETE FROM asight_calls WHERE duration > 1e9; DELETE FROM asight_ranges WHERE duration > 1e9;
+        UPDATE asight_meta SET value = 245000000 WHERE name = 'duration_ns'"
+    assert_equal "$(findings ranks[03].asysrep)" ""
 }
 
 @test "a low clock is throttling only while a limit holds it down" {

@@ -312,6 +312,13 @@ def ranks(count=4, late=-1, slow=-1, skips=-1, transfer=300, overlaps=0):
     return jobs
 
 
+def replicas():
+    jobs = [train(gemm=1600 if rank == 1 else 1000)[0] for rank in range(3)]
+    for rank, job in enumerate(jobs):
+        job.rank = rank
+    return jobs
+
+
 for word in sys.argv[1:]:
     name, *settings = word.split(":")
     made = globals()[name](**{key: int(value) for key, value in (s.split("=") for s in settings)})
