@@ -10,6 +10,10 @@
     "Analyse that rank alone (--rank), and compare it with another (asys compare --rank "          \
     "OTHER/THIS)."
 
+enum {
+    MAX_STRAGGLERS = 256 // Each is compared with all ranks.
+};
+
 static double mean_use(const Lane *lane, Use use)
 {
     return (double)lane->split.time[use] / (double)lane->steady_count;
@@ -26,23 +30,32 @@ static double median_use_of_others(const GPtrArray *lanes, const Lane *lane, Use
     return values_median(times);
 }
 
-static void explain_lateness(Inquiry *inquiry, Finding *finding, const GPtrArray *ranks)
+// The use in which a late rank differs most from the others.
+typedef struct {
+    Use use; // NO_USE if none explains much of it.
+    double more;
+} Excess;
+
+static Excess find_excess(const GPtrArray *ranks, const Lane *lane, double time_at_stake)
 {
-    const Lane *lane = finding->lanes->pdata[0];
-    Use cause = USE_COMPUTE;
-    double largest = 0;
+    Excess excess = {NO_USE, time_at_stake / (double)lane->steady_count / 4};
     for (Use use = 0; use < USE_COUNT; use++) {
         double more = mean_use(lane, use) - median_use_of_others(ranks, lane, use);
-        if (use != USE_COMMUNICATION && use != IDLE_OTHER_RANK && more > largest) {
-            largest = more;
-            cause = use;
-        }
+        if (use != USE_COMMUNICATION && use != IDLE_OTHER_RANK && more > excess.more)
+            excess = (Excess){use, more};
     }
-    if (largest < (double)finding->time_per_step / 4)
+    return excess;
+}
+
+static void explain_lateness(Inquiry *inquiry, Finding *finding, Excess excess)
+{
+    const Lane *lane = finding->lanes->pdata[0];
+    Use cause = excess.use;
+    if (cause == NO_USE)
         return;
     finding->cause = use_names[cause].key;
     finding_say(inquiry, finding, "It spends %s more on %s than the other ranks' median.",
-                figure_time(largest).text, use_names[cause].title);
+                figure_time(excess.more).text, use_names[cause].title);
     if (cause == USE_COMPUTE)
         finding->advice =
             "Compare its kernels with another rank's (asys compare --rank OTHER/THIS). More or "
@@ -82,6 +95,37 @@ static GPtrArray *lanes_with_collectives(const Analysis *analysis)
     return ranks;
 }
 
+// The others lose nothing by a wait that they fill with compute.
+static double cost_of_lateness(const GPtrArray *ranks, const Arrivals *late)
+{
+    double exposed = 0;
+    for (Use use = USE_COMMUNICATION; use < USE_COUNT; use++)
+        exposed += use == USE_COPY ? 0 : median_use_of_others(ranks, late->lane, use);
+    return MIN(late->lateness, exposed * (double)late->lane->steady_count);
+}
+
+static Finding *report_straggler(Inquiry *inquiry, const Arrivals *late, double time, Excess excess)
+{
+    const Lane *lane = late->lane;
+    Finding *finding = finding_add(
+        inquiry, lane, time, NULL,
+        inquiry_text(inquiry, "The other ranks wait for %s", lane->label), COMPARE_RANKS);
+    finding->span = late->worst->span;
+    finding->span.start -= (int64_t)late->worst_lateness;
+    finding_say(
+        inquiry, finding,
+        "It comes last to %s of %s collectives, and %s %s later than the others on average.",
+        figure_count(late->last_count).text, figure_count(late->matched).text,
+        figure_time(late->lateness / (double)lane->steady_count).text, lane_period(lane));
+    finding_say(inquiry, finding, "The longest wait for it is %s, in %s.",
+                figure_time(late->worst_lateness).text, late->worst->name);
+    explain_lateness(inquiry, finding, excess);
+    drop_waits_for_ranks(inquiry->analysis->findings, finding);
+    finding_measure(finding, "lateness_ns", late->lateness / (double)lane->steady_count);
+    finding_measure(finding, "last_count", (double)late->last_count);
+    return finding;
+}
+
 // Returns whether any collectives could be matched.
 static bool check_arrivals(Inquiry *inquiry)
 {
@@ -95,34 +139,20 @@ static bool check_arrivals(Inquiry *inquiry)
         matched += g_array_index(all, Arrivals, i).matched;
     if (!matched)
         return false;
-    const Arrivals *late = (const Arrivals *)all->data;
-    const Lane *lane = late->lane;
-
-    // The others lose nothing by a wait that they fill with compute.
-    double exposed = 0;
-    for (Use use = USE_COMMUNICATION; use < USE_COUNT; use++)
-        exposed += use == USE_COPY ? 0 : median_use_of_others(ranks, lane, use);
-    double time = MIN(late->lateness, exposed * (double)lane->steady_count);
-    if (time < LEAST_STAKE || time < WORTH_A_CHANGE * (double)split_total(&lane->split))
-        return true;
-    Finding *finding = finding_add(
-        inquiry, lane, time, NULL,
-        inquiry_text(inquiry, "The other ranks wait for %s", lane->label), COMPARE_RANKS);
-    for (size_t i = 1; i < all->len && late[i].lateness > late->lateness / 2; i++)
-        g_ptr_array_add(finding->lanes, (Lane *)late[i].lane);
-    finding->span = late->worst->span;
-    finding->span.start -= (int64_t)late->worst_lateness;
-    finding_say(
-        inquiry, finding,
-        "It comes last to %s of %s collectives, and %s %s later than the others on average.",
-        figure_count(late->last_count).text, figure_count(late->matched).text,
-        figure_time(late->lateness / (double)lane->steady_count).text, lane_period(lane));
-    finding_say(inquiry, finding, "The longest wait for it is %s, in %s.",
-                figure_time(late->worst_lateness).text, late->worst->name);
-    explain_lateness(inquiry, finding, ranks);
-    drop_waits_for_ranks(inquiry->analysis->findings, finding);
-    finding_measure(finding, "lateness_ns", late->lateness / (double)lane->steady_count);
-    finding_measure(finding, "last_count", (double)late->last_count);
+    // Ranks that are late for one cause share a finding.
+    Finding *findings[NO_USE + 1] = {0};
+    const Arrivals *latest = (const Arrivals *)all->data;
+    for (const Arrivals *late = latest; late < latest + MIN(all->len, MAX_STRAGGLERS); late++) {
+        double time = cost_of_lateness(ranks, late);
+        if (time < LEAST_STAKE || time < WORTH_A_CHANGE * (double)split_total(&late->lane->split) ||
+            late->lateness < latest->lateness / 3)
+            break;
+        Excess excess = find_excess(ranks, late->lane, time);
+        if (findings[excess.use])
+            g_ptr_array_add(findings[excess.use]->lanes, (Lane *)late->lane);
+        else
+            findings[excess.use] = report_straggler(inquiry, late, time, excess);
+    }
     return true;
 }
 
@@ -159,7 +189,7 @@ static void check_step_lengths(Inquiry *inquiry)
     finding_say(inquiry, finding, "Its median step takes %s, and the other ranks' %s.",
                 figure_time((double)slowest->median_step).text,
                 figure_time((double)usual->median_step).text);
-    explain_lateness(inquiry, finding, ranks);
+    explain_lateness(inquiry, finding, find_excess(ranks, slowest, time));
     finding_measure(finding, "lateness_ns", more);
 }
 

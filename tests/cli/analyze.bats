@@ -122,6 +122,12 @@ BROKEN_SUMS='[(.lanes[].steps | . as $steps | to_entries[] | .key as $i | .value
     simulate ranks:late=2
     assert_equal "$(findings ranks?.json)" "stragglers data_loading 5 data; input_starvation data_loading 5 data"
     assert_equal "$(ask '[.findings[].rank, .lanes[.critical_path.lane].rank]' ranks?.json)" "[2,2,2]"
+    asys merge -q -o job ranks?.json
+    assert_equal "$(ask '[.findings[] | .rule, .rank, (.time_per_step_ns | ms)]' job.asysrep)" \
+        '["stragglers",2,5,"input_starvation",2,5]'
+    simulate ranks:late=2:slow=1
+    assert_equal "$(ask '[.findings[] | select(.rule == "stragglers") | .rank, .cause]' ranks?.json)" \
+        '[2,"data_loading",1,"compute"]'
     simulate ranks:slow=1
     assert_equal "$(ask '[.findings[] | .rule, .cause, .rank, (.time_per_step_ns | ms)]' ranks3.json ranks[012].json)" \
         '["stragglers","compute",1,4.2]'
