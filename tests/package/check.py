@@ -84,7 +84,8 @@ class Frames(unittest.TestCase):
     def test_bad_files_are_refused_with_the_cause(self):
         Path("cut.asysrep").write_bytes(Path("run.asysrep").read_bytes()[:9000])
         endless = """DROP TABLE asight_meta; CREATE VIEW asight_meta AS WITH RECURSIVE
-            r (name, value) AS (SELECT 1, 1 UNION ALL SELECT 1, 1 FROM r) SELECT * FROM r WHERE name = 2"""
+            r (name, value) AS (SELECT 1, 1 UNION ALL SELECT 1, 1 FROM r)
+            SELECT * FROM r WHERE name = 2"""
         for name, cause in (
             ("absent", "No such file"),
             ("cut.asysrep", "cannot read cut.asysrep"),
