@@ -43,7 +43,7 @@ typedef struct {
     Profile *profile;
     const ProfileNode *focus; // That fills the graph's width.
     GArray *bars;             // Bar: as last drawn.
-    Raster raster;
+
     Task *task;
 } FunctionsPage;
 
@@ -90,18 +90,17 @@ static GdkRGBA bar_color(const FunctionsPage *page, const Bar *bar)
     return color_mix(color, ground, bar->node->depth < page->focus->depth ? 0.6 : 0);
 }
 
-static void draw_graph(GtkDrawingArea *area, cairo_t *cr, int width, int height, void *data)
+static void draw_graph(Raster *raster, int width, int height, void *data)
 {
     FunctionsPage *page = data;
+    raster_fill(raster, 0, 0, width, height, theme_color(COLOR_BACKGROUND));
     if (!page->profile)
         return;
     g_array_set_size(page->bars, 0);
     for (const ProfileNode *above = page->focus->parent; above; above = above->parent)
         g_array_append_vals(page->bars, &(Bar){above, 0, width}, 1);
     add_bars(page, page->focus, 0, (double)width / MAX(page->focus->total, 1));
-    Raster *raster = &page->raster;
-    raster_begin(raster, page->canvas, width, height);
-    raster_fill(raster, 0, 0, width, height, theme_color(COLOR_BACKGROUND));
+
     for (guint i = 0; i < page->bars->len; i++) {
         const Bar *bar = &g_array_index(page->bars, Bar, i);
         double top = bar_top(page, bar);
@@ -122,7 +121,6 @@ static void draw_graph(GtkDrawingArea *area, cairo_t *cr, int width, int height,
                         color_mix(ink, fill, 0.4));
         }
     }
-    raster_end(raster, cr);
 }
 
 static const Bar *bar_at(const FunctionsPage *page, double x, double y)
@@ -214,7 +212,7 @@ static void fit_scrollbar(FunctionsPage *page)
 
 static GtkWidget *graph_new(FunctionsPage *page)
 {
-    GtkWidget *canvas = page->canvas = canvas_new(FRAME_HEIGHT, draw_graph, page, NULL);
+    GtkWidget *canvas = page->canvas = raster_area_new(FRAME_HEIGHT, draw_graph, page);
     g_object_set(canvas, "has-tooltip", TRUE, "focusable", TRUE, NULL);
     widget_set_describer(canvas, describe_graph, page);
     g_signal_connect_swapped(canvas, "query-tooltip", G_CALLBACK(explain_bar), page);
@@ -334,7 +332,7 @@ static void page_free(void *data)
 {
     g_autofree FunctionsPage *page = data;
     profile_free(page->profile);
-    raster_clear(&page->raster);
+
     g_array_unref(page->bars);
     g_free(page->filter);
 }

@@ -11,44 +11,56 @@ enum {
     FADE_WIDTH = 12,
 };
 
-void raster_clear(Raster *raster)
-{
-    g_clear_pointer(&raster->surface, cairo_surface_destroy);
-    for (int i = 0; i < 2; i++)
-        g_clear_pointer(&raster->texts[i], g_hash_table_unref);
-}
+typedef struct {
+    Raster raster;
+    RasterPainter *paint;
+    void *data;
+} RasterArea;
 
-void raster_begin(Raster *raster, GtkWidget *widget, int width, int height)
+// A GdkTexture would be the direct way, but GTK 4.8's software renderer converts one through
+// floats.
+static void draw_area(GtkDrawingArea *widget, cairo_t *cr, int width, int height, void *data)
 {
-    int scale = gtk_widget_get_scale_factor(widget);
-    if (scale != raster->scale)
-        raster_clear(raster);
-    for (int i = 0; i < 2 && !raster->surface; i++) {
-        raster->texts[i] = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
-                                                 (GDestroyNotify)cairo_surface_destroy);
-    }
-    // The last frame's picture is still on show, and cairo would copy it before any change.
-    g_clear_pointer(&raster->surface, cairo_surface_destroy);
-    raster->widget = widget;
+    static const cairo_user_data_key_t key;
+    RasterArea *area = data;
+    Raster *raster = &area->raster;
+    int scale = gtk_widget_get_scale_factor(raster->widget);
+    for (int i = 0; i < 2 && scale != raster->scale; i++)
+        g_hash_table_remove_all(raster->texts[i]);
     raster->scale = scale;
     raster->width = width * scale;
     raster->height = height * scale;
-    raster->pixels = g_new(uint32_t, (size_t)raster->width * raster->height);
-    raster->surface =
-        cairo_image_surface_create_for_data((unsigned char *)raster->pixels, CAIRO_FORMAT_ARGB32,
-                                            raster->width, raster->height, 4 * raster->width);
-    static const cairo_user_data_key_t key;
-    cairo_surface_set_user_data(raster->surface, &key, raster->pixels, g_free);
-    cairo_surface_set_device_scale(raster->surface, scale, scale);
-    raster->cr = cairo_create(raster->surface);
+    // The last frame's pixels are still on show.
+    size_t stride = raster->width * sizeof *raster->pixels;
+    raster->pixels = g_malloc(stride * raster->height);
+    cairo_surface_t *surface = cairo_image_surface_create_for_data(
+        (unsigned char *)raster->pixels, CAIRO_FORMAT_RGB24, raster->width, raster->height, stride);
+    cairo_surface_set_user_data(surface, &key, raster->pixels, g_free);
+    cairo_surface_set_device_scale(surface, scale, scale);
+    raster->cr = cairo_create(surface);
+    area->paint(raster, width, height, area->data);
+    cairo_destroy(raster->cr);
+    cairo_surface_mark_dirty(surface);
+    cairo_set_source_surface(cr, surface, 0, 0);
+    cairo_paint(cr);
+    cairo_surface_destroy(surface);
 }
 
-void raster_end(Raster *raster, cairo_t *cr)
+static void area_free(void *data)
 {
-    g_clear_pointer(&raster->cr, cairo_destroy);
-    cairo_surface_mark_dirty(raster->surface);
-    cairo_set_source_surface(cr, raster->surface, 0, 0);
-    cairo_paint(cr);
+    g_autofree RasterArea *area = data;
+    for (int i = 0; i < 2; i++)
+        g_hash_table_unref(area->raster.texts[i]);
+}
+
+GtkWidget *raster_area_new(int least_height, RasterPainter *paint, void *data)
+{
+    RasterArea *area = g_memdup2(&(RasterArea){.paint = paint, .data = data}, sizeof *area);
+    for (int i = 0; i < 2; i++) {
+        area->raster.texts[i] = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+                                                      (GDestroyNotify)cairo_surface_destroy);
+    }
+    return area->raster.widget = canvas_new(least_height, draw_area, area, area_free);
 }
 
 uint32_t pixel_of(GdkRGBA color)

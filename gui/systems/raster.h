@@ -9,15 +9,15 @@ typedef struct {
     int scale, width, height; // In pixels.
     // The rest are private.
     GtkWidget *widget;
-    cairo_surface_t *surface;
+
     uint32_t *pixels;
     GHashTable *texts[2];
 } Raster;
 
-// A zeroed Raster can begin. What it held before is left over.
-void raster_begin(Raster *raster, GtkWidget *widget, int width, int height);
-void raster_end(Raster *raster, cairo_t *cr);
-void raster_clear(Raster *raster);
+// It must fill every pixel.
+typedef void RasterPainter(Raster *raster, int width, int height, void *data);
+// A GtkDrawingArea, which is drawn again when the theme changes.
+GtkWidget *raster_area_new(int least_height, RasterPainter *paint, void *data);
 
 uint32_t pixel_of(GdkRGBA color);
 // NULL outside the picture. `y` is in pixels.

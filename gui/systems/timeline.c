@@ -10,7 +10,8 @@ enum {
     SHORTEST_VIEW = 200,
     MOST_REMEMBERED_VIEWS = 200,
     PAUSE_BETWEEN_MOVES_US = 700 * 1000,
-    TILE_POLL_MS = 25,
+    TILE_POLL_MS = 10,
+    PAUSE_BETWEEN_PARTIAL_FRAMES_US = 80 * 1000,
     PANEL_HEIGHT = 230,
     // An event that is jumped to fills at least this part of the view.
     SMALLEST_REVEALED_PART = 100,
@@ -329,7 +330,9 @@ static gboolean poll_tiles(void *data)
     g_autoptr(GError) damage = NULL;
     if (!tile_cache_check(page->cache, &damage))
         tab_fail(page->systems->tab, damage->message);
-    else if (tile_cache_has_news(page->cache))
+    else if (tile_cache_is_idle(page->cache) ||
+             (tile_cache_has_news(page->cache) &&
+              g_get_monotonic_time() - page->frame_began > PAUSE_BETWEEN_PARTIAL_FRAMES_US))
         gtk_widget_queue_draw(page->canvas);
     return G_SOURCE_CONTINUE;
 }
@@ -407,13 +410,13 @@ static void log_frame(GdkFrameClock *clock, TimelinePage *page)
             page->frame_began, page->frame_laid_out, g_get_monotonic_time(), page->missing_tiles);
 }
 
-static void draw(GtkDrawingArea *area, cairo_t *cr, int width, int height, void *data)
+static void draw(Raster *raster, int width, int height, void *data)
 {
     TimelinePage *page = data;
     page->frame_began = g_get_monotonic_time();
     lay_out(page, width, height);
     page->frame_laid_out = g_get_monotonic_time();
-    timeline_paint(page, cr, width, height);
+    timeline_paint(page, raster, width, height);
     if (!g_log_writer_default_would_drop(G_LOG_LEVEL_DEBUG, G_LOG_DOMAIN))
         g_signal_connect(gtk_widget_get_frame_clock(page->canvas), "after-paint",
                          G_CALLBACK(log_frame), page);
@@ -462,7 +465,7 @@ static void page_free(void *data)
     g_autofree TimelinePage *page = data;
     g_clear_pointer(&page->frame, frame_free);
     tile_cache_free(page->cache);
-    raster_clear(&page->raster);
+
     details_free(page->details);
     g_array_unref(page->earlier_views);
     g_array_unref(page->later_views);
@@ -494,7 +497,7 @@ GtkWidget *timeline_page_new(void *document)
     TimelinePage *page = systems->timeline = g_new(TimelinePage, 1);
     *page = (TimelinePage){
         .systems = systems,
-        .canvas = canvas_new(ROWS_TOP + 4 * LANE_HEIGHT, draw, page, NULL),
+        .canvas = raster_area_new(ROWS_TOP + 4 * LANE_HEIGHT, draw, page),
         .panel = adw_bin_new(),
         .scroll = gtk_adjustment_new(0, 0, 0, 0, 0, 0),
         .heading_width = HEADING_WIDTH,

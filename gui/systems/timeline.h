@@ -34,7 +34,7 @@ struct TimelinePage {
     Level *minimap;
     guint missing_tiles, tile_timer;
     int64_t frame_began, frame_laid_out;
-    Raster raster;
+
     bool names_kernels; // Launch calls show their kernel.
 
     Row *row;         // That the keyboard acts on. May be NULL.
@@ -72,7 +72,7 @@ void timeline_listen(TimelinePage *page);
 
 // timeline_paint.c
 
-void timeline_paint(TimelinePage *page, cairo_t *cr, int width, int height);
+void timeline_paint(TimelinePage *page, Raster *raster, int width, int height);
 void timeline_describe(GtkWidget *canvas, void *data);
 Viewport timeline_minimap_view(const TimelinePage *page);
 

@@ -67,7 +67,10 @@ static GdkRGBA block_color(const Painter *painter, const Block *block)
     const Box *box = block->box;
     if (!box->matches)
         return color_mix(painter->colors[COLOR_BACKGROUND], painter->colors[COLOR_GREY], 0.28);
-    GdkRGBA color = entry_color(&box->entry);
+    bool has_many_colors = box->is_summary && box->entry.series->table == TABLE_RANGES;
+    GdkRGBA color = has_many_colors
+                        ? color_mix(painter->colors[COLOR_GREY], painter->colors[COLOR_SKY], 0.25)
+                        : entry_color(&box->entry);
     return box->count == 1
                ? color
                : color_mix(painter->colors[COLOR_BACKGROUND], color, 0.6 + 0.4 * box->coverage);
@@ -107,8 +110,9 @@ static void paint_boxes(Painter *painter, const PlacedRow *placed)
             if (layer_of(block) != layer)
                 continue;
             int from = MIN((int)(block->left * scale), width - scale);
-            int to = block->box->count > 1 ? ceilf(block->right * scale) : block->right * scale;
-            to = MIN(MAX(to - (!layer && block->box->count == 1), from + scale), width);
+            bool is_crowd = block->box->count > 1 || block->box->is_summary;
+            int to = is_crowd ? ceilf(block->right * scale) : block->right * scale;
+            to = MIN(MAX(to - (!layer && !is_crowd), from + scale), width);
             uint32_t pixel = pixel_of(block_color(painter, block));
             for (int x = MAX(from, 0); x < to; x++)
                 lines[block->lane * width + x] = pixel;
@@ -476,15 +480,14 @@ static void paint_tick_labels(Painter *painter)
     }
 }
 
-void timeline_paint(TimelinePage *page, cairo_t *cr, int width, int height)
+void timeline_paint(TimelinePage *page, Raster *raster, int width, int height)
 {
     const Frame *frame = page->frame;
     g_autoptr(GArray) tags = spans_new();
-    Painter painter = {page,  &page->raster, frame,       page->heading_width,
-                       width, height,        .tags = tags};
+    Painter painter = {page, raster, frame, page->heading_width, width, height, .tags = tags};
     for (Color color = 0; color < COLOR_COUNT; color++)
         painter.colors[color] = theme_color(color);
-    raster_begin(painter.raster, page->canvas, width, height);
+
     choose_ticks(&painter);
     int bottom = ROWS_TOP + frame->total_height - frame->view.scroll;
     paint_ground(&painter, bottom, height - bottom, painter.colors[COLOR_BACKGROUND]);
@@ -502,7 +505,6 @@ void timeline_paint(TimelinePage *page, cairo_t *cr, int width, int height)
     paint_marks(&painter);
     paint_tick_labels(&painter);
     paint_links(&painter);
-    raster_end(painter.raster, cr);
 }
 
 static void describe_row(TimelinePage *page, const PlacedRow *placed)

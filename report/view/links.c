@@ -32,14 +32,17 @@ static bool find_launch(Scanner *scanner, const Entry *work, Entry hint, Entry *
         *call = hint;
         return true;
     }
-    if (hint.series && seek_exactly(scanner, hint.series, work->correlation,
-                                    (Span){hint.span.start, work->span.start}, call))
+    Span likely = {hint.span.start, work->span.start};
+    if (seek_exactly(scanner, hint.series, work->correlation, likely, call))
         return true;
     const GPtrArray *threads = work->series->track->process->threads;
-    for (guint i = 0; i < threads->len; i++) {
-        const Track *thread = threads->pdata[i];
-        if (seek_exactly(scanner, thread->series[TABLE_CALLS], work->correlation, time, call))
-            return true;
+    for (int is_thorough = !hint.series; is_thorough < 2; is_thorough++) {
+        for (guint i = 0; i < threads->len; i++) {
+            const Series *calls = ((const Track *)threads->pdata[i])->series[TABLE_CALLS];
+            if ((is_thorough || calls != hint.series) &&
+                seek_exactly(scanner, calls, work->correlation, is_thorough ? time : likely, call))
+                return true;
+        }
     }
     return false;
 }
@@ -271,19 +274,20 @@ typedef struct {
     Scanner *scanner;
     Span time, launches;
     GArray *anchors, *projections;
+    int64_t grain_count;
     Entry last_launch;
     int64_t outermost_end; // Of the ranges that are being read.
     bool is_done_within;   // The ranges that overlap `launches` have been read.
 } Projector;
 
-static void add_anchor(Projector *projector, const Entry *work)
+static void add_anchor(Projector *projector, const Entry *work, Span span)
 {
     Entry call;
     if (!find_launch(projector->scanner, work, projector->last_launch, &call))
         return;
     projector->last_launch = call;
-    g_array_append_vals(projector->anchors,
-                        &(Anchor){work->span, call.span.start, call.series->track}, 1);
+    g_array_append_vals(projector->anchors, &(Anchor){span, call.span.start, call.series->track},
+                        1);
     if (work->span.start >= projector->time.start && work->span.start < projector->time.end)
         span_extend(&projector->launches, (Span){call.span.start, call.span.start + 1});
 }
@@ -299,10 +303,14 @@ static void add_anchors(Projector *projector, const Series *series, int64_t grai
                 *after = first;
             return;
         }
-        add_anchor(projector, &first);
         from = MIN(MAX(first.span.start, from) + grain, time.end);
-        if (scanner_last(projector->scanner, series, from, &last) && last.id != first.id)
-            add_anchor(projector, &last);
+        bool has_last =
+            scanner_last(projector->scanner, series, from, &last) && last.id != first.id;
+        // The two share the time of any work between them.
+        int64_t reach = has_last ? MAX(last.span.start - first.span.end, 0) / 2 : 0;
+        add_anchor(projector, &first, (Span){first.span.start, first.span.end + reach});
+        if (has_last)
+            add_anchor(projector, &last, (Span){last.span.start - reach, last.span.end});
     }
 }
 
@@ -325,18 +333,17 @@ static guint first_anchor_from(const GArray *anchors, int64_t launch)
     return low;
 }
 
-static bool project_range(Scan *scan, Entry *range)
+static void project(Projector *projector, const Entry *range, int64_t count)
 {
-    Projector *projector = scan->data;
     Span launches = projector->launches;
     if (range->part != PART_MAIN ||
         (projector->is_done_within && range->span.start < launches.end &&
          range->span.end >= launches.start))
-        return true;
+        return;
     const Track *thread = range->series->track;
     bool is_outermost = range->span.start >= projector->outermost_end;
     projector->outermost_end = MAX(projector->outermost_end, range->span.end);
-    Projection projection = {*range, NO_TIME, true};
+    Projection projection = {*range, NO_TIME, count, true};
     for (guint i = first_anchor_from(projector->anchors, range->span.start);
          i < projector->anchors->len; i++) {
         Anchor *anchor = &g_array_index(projector->anchors, Anchor, i);
@@ -352,7 +359,25 @@ static bool project_range(Scan *scan, Entry *range)
     }
     if (projection.span.start < projector->time.end && projection.span.end >= projector->time.start)
         g_array_append_val(projector->projections, projection);
+}
+
+static bool project_range(Scan *scan, Entry *range)
+{
+    project(scan->data, range, 1);
     return true;
+}
+
+static void project_crowd(Scan *scan, const Crowd *crowd)
+{
+    Projector *projector = scan->data;
+    guint next = first_anchor_from(projector->anchors, crowd->span.start);
+    Entry sample;
+    if (next < projector->anchors->len &&
+        g_array_index(projector->anchors, Anchor, next).launch < crowd->span.end &&
+        scanner_first(projector->scanner, scan->series, crowd->span.start, &sample)) {
+        sample.span = crowd->span;
+        project(projector, &sample, MAX(crowd->count, 2));
+    }
 }
 
 static void project_thread(Projector *projector, const Track *thread, const Anchor *before)
@@ -368,7 +393,8 @@ static void project_thread(Projector *projector, const Track *thread, const Anch
     projector->outermost_end = -TIME_LIMIT;
     if (launches.start < launches.end) {
         scanner_scan(projector->scanner, &(Scan){ranges, launches, project_range,
-                                                 span_length(launches) / 256, .data = projector});
+                                                 span_length(launches) / projector->grain_count,
+                                                 project_crowd, projector});
     }
     projector->is_done_within = true;
     projector->outermost_end = -TIME_LIMIT;
@@ -393,18 +419,22 @@ static int compare_projections(const void *left, const void *right)
 GArray *links_project(Scanner *scanner, const Track *stream, Span time, int64_t grain)
 {
     g_autoptr(GArray) anchors = g_array_new(FALSE, FALSE, sizeof(Anchor));
-    Projector projector = {scanner, time, NO_TIME, anchors,
-                           g_array_new(FALSE, FALSE, sizeof(Projection))};
+    Projector projector = {scanner,
+                           time,
+                           NO_TIME,
+                           anchors,
+                           g_array_new(FALSE, FALSE, sizeof(Projection)),
+                           MAX(span_length(time) / grain, 1)};
     Entry before, after = {0};
     if (work_before(scanner, stream, time.start, &before))
-        add_anchor(&projector, &before);
+        add_anchor(&projector, &before, before.span);
     g_autofree Anchor *earlier = anchors->len ? g_memdup2(anchors->data, sizeof(Anchor)) : NULL;
     for (EventTable table = 0; table_is_work(table); table++) {
         if (stream->series[table])
             add_anchors(&projector, stream->series[table], grain, &after);
     }
     if (after.series)
-        add_anchor(&projector, &after);
+        add_anchor(&projector, &after, after.span);
     g_array_sort(anchors, compare_anchors);
 
     // The main thread comes last, to take the work that has no range of its own.

@@ -27,6 +27,7 @@ GArray *links_ranges_at(Scanner *scanner, const Track *thread, int64_t time);
 typedef struct {
     Entry range;
     Span span;
+    int64_t count;    // More than 1 for a crowd, of which the range is a sample.
     bool is_inferred; // All of that work came from another thread, as a backward pass does.
 } Projection;
 

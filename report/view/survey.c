@@ -9,7 +9,7 @@
 
 enum {
     // All are opened at once, since an import has no name afterwards and a report may be replaced.
-    CONNECTIONS = 6,
+    CONNECTIONS = 7,
     MOST_EVENTS_READ_WHOLE = 1000 * 1000,
     PROBED_MEMORY_CHANGES = 20000, // At each end of a thread's.
     LONGEST_SHORTENED_NAME = 8192,

@@ -9,6 +9,7 @@ enum {
     CELLS_OF_LONE_EVENT = 2,
     CELLS_OF_LABEL = 16,
     CELLS_OF_ANCHOR = 2,
+    CELLS_OF_ROUGH_ANCHOR = 4,
     METRIC_FINEST_SHIFT = 28,
 };
 
@@ -67,6 +68,7 @@ static void join(Packer *packer, Box *crowd, Box *box)
         crowd->matches = box->matches;
         crowd->is_inferred = box->is_inferred;
     }
+    crowd->is_summary |= box->is_summary;
     span_extend(&crowd->span, box->span);
     total_add(&crowd->count, box->count);
 }
@@ -77,9 +79,9 @@ static void pack(Packer *packer, Box *box, int64_t busy)
     GArray *boxes = packer->tile->boxes;
     box->lane = choose_lane(packer, box);
     LaneState *lane = &packer->lanes[box->entry.part][box->lane];
-    if (box->count == 1)
+    if (!box->is_summary)
         lane->end = MAX(lane->end, box->span.end);
-    bool is_short = box->count > 1 || span_length(box->span) < CELLS_OF_LONE_EVENT * packer->cell;
+    bool is_short = box->is_summary || span_length(box->span) < CELLS_OF_LONE_EVENT * packer->cell;
     // Any number of long events can pile up in the last lane.
     is_short |= box->lane == MAX_LANES - 1;
     Box *home = lane->crowd ? &g_array_index(boxes, Box, lane->crowd - 1) : NULL;
@@ -133,7 +135,7 @@ static void pack_crowd(Scan *scan, const Crowd *crowd)
 {
     Packer *packer = scan->data;
     Entry *sample = &packer->sample;
-    Box box = {.span = crowd->span, .count = crowd->count, .matches = true};
+    Box box = {.span = crowd->span, .count = crowd->count, .matches = true, .is_summary = true};
     if (!sample->series || cell_of(packer, sample->span.start) != cell_of(packer, box.span.start)) {
         if (!scanner_first(packer->scanner, scan->series, box.span.start, sample))
             return;
@@ -180,11 +182,19 @@ static void pack_series(Packer *packer, const Series *series)
 
 static void pack_projections(Packer *packer, const Track *stream)
 {
-    g_autoptr(GArray) projections =
-        links_project(packer->scanner, stream, packer->time, CELLS_OF_ANCHOR * packer->cell);
+    bool is_rough = scanner_survey(packer->scanner)->is_large &&
+                    packer->tile->key.shift >= ZOOM_FINEST_SHIFT - 1;
+    int64_t grain = (is_rough ? CELLS_OF_ROUGH_ANCHOR : CELLS_OF_ANCHOR) * packer->cell;
+    g_autoptr(GArray) projections = links_project(packer->scanner, stream, packer->time, grain);
     for (guint i = 0; i < projections->len; i++) {
         const Projection *projection = &g_array_index(projections, Projection, i);
-        Box box = {projection->range, projection->span, 1,
+        // Only some of the ranges this short have been read, by chance.
+        bool is_summary =
+            projection->count > 1 || (is_rough && span_length(projection->span) < 3 * grain);
+        Box box = {projection->range,
+                   projection->span,
+                   projection->count,
+                   .is_summary = is_summary,
                    .matches = matcher_accepts(packer->filter, &projection->range),
                    .is_inferred = projection->is_inferred};
         pack(packer, &box, span_length(box.span));

@@ -32,7 +32,8 @@ typedef struct {
     uint8_t lane;
     bool matches;
     bool is_inferred;
-    bool is_gap; // What a thread did between two slices. The entry is the first of them.
+    bool is_summary; // Some of its events were counted and not read, so the entry is only a sample.
+    bool is_gap;     // What a thread did between two slices. The entry is the first of them.
 } Box;
 
 // NAN where nothing was measured.

@@ -1,26 +1,39 @@
 #include "report/view/tile_cache.h"
 
 #include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #define MOST_BYTES ((size_t)128 << 20)
+
+enum {
+    MOST_BUILDERS = 3,
+    BUILDER_NICENESS = 5, // So that frames come first.
+};
+
+typedef struct {
+    TileCache *cache;
+    GThread *thread;
+    bool is_building;
+    TileKey key;
+    atomic_bool drops_tile;
+} Builder;
 
 struct TileCache {
     Survey *survey;
 
     GHashTable *tiles; // By TileKey.
     GArray *new_wishes;
-    GHashTable *wished; // Their hashes, so that two rows ask once for a tile that they share.
+    GHashTable *wished; // So that two rows ask once for a tile that they share.
     size_t bytes;
     uint64_t frame;
-    GThread *builder;
 
     GMutex lock; // Guards the rest.
-    GCond changed;
+    GCond changed, rested;
     GArray *wishes; // TileKey, the most urgent first.
     guint next_wish;
-    TileKey in_hand;
-    bool is_building, is_ending;
-    atomic_bool drops_tile_in_hand;
+    Builder builders[MOST_BUILDERS];
+    bool is_ending;
     GPtrArray *built;
     char *filter;
     unsigned filter_number;
@@ -42,15 +55,17 @@ static gboolean key_equal(const void *left, const void *right)
 
 static void *build_tiles(void *data)
 {
-    TileCache *cache = data;
-    g_autoptr(Scanner) scanner = scanner_new(cache->survey, &cache->drops_tile_in_hand);
+    Builder *builder = data;
+    TileCache *cache = builder->cache;
+    setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, gettid()) + BUILDER_NICENESS);
+    g_autoptr(Scanner) scanner = scanner_new(cache->survey, &builder->drops_tile);
     g_autoptr(Matcher) filter = NULL;
     unsigned filter_number = 0;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
     while (!cache->is_ending) {
         if (cache->next_wish == cache->wishes->len) {
-            cache->is_building = false;
-            g_cond_broadcast(&cache->changed);
+            builder->is_building = false;
+            g_cond_broadcast(&cache->rested);
             g_cond_wait(&cache->changed, &cache->lock);
             continue;
         }
@@ -59,14 +74,14 @@ static void *build_tiles(void *data)
             filter = matcher_new(cache->filter);
             filter_number = cache->filter_number;
         }
-        TileKey key = cache->in_hand = g_array_index(cache->wishes, TileKey, cache->next_wish++);
-        cache->is_building = true;
-        cache->drops_tile_in_hand = false;
+        TileKey key = builder->key = g_array_index(cache->wishes, TileKey, cache->next_wish++);
+        builder->is_building = true;
+        builder->drops_tile = false;
         g_mutex_unlock(&cache->lock);
         g_autoptr(Tile) tile = tile_build(scanner, key, filter);
         tile->filter_number = filter_number;
         g_mutex_lock(&cache->lock);
-        if (cache->drops_tile_in_hand)
+        if (builder->drops_tile)
             continue;
         if (!cache->failure)
             report_check(scanner_report(scanner), &cache->failure);
@@ -89,11 +104,29 @@ TileCache *tile_cache_new(Survey *survey)
     };
     g_mutex_init(&cache->lock);
     g_cond_init(&cache->changed);
-    cache->builder = g_thread_new("tiles", build_tiles, cache);
+    g_cond_init(&cache->rested);
+    for (guint i = 0; i < MIN(g_get_num_processors(), MOST_BUILDERS); i++) {
+        cache->builders[i].cache = cache;
+        cache->builders[i].thread = g_thread_new("tiles", build_tiles, &cache->builders[i]);
+    }
     return cache;
 }
 
-// The caller holds the lock, or the builder has ended.
+// The caller of these three holds the lock, or the builders have ended.
+static void drop_tiles_in_hand(TileCache *cache)
+{
+    for (int i = 0; i < MOST_BUILDERS; i++)
+        cache->builders[i].drops_tile = true;
+}
+
+static bool is_at_work(const TileCache *cache)
+{
+    bool is_building = false;
+    for (int i = 0; i < MOST_BUILDERS; i++)
+        is_building |= cache->builders[i].is_building;
+    return is_building || cache->next_wish < cache->wishes->len;
+}
+
 static void take_built(TileCache *cache)
 {
     for (guint i = 0; i < cache->built->len; i++) {
@@ -110,10 +143,11 @@ void tile_cache_free(TileCache *cache)
 {
     g_mutex_lock(&cache->lock);
     cache->is_ending = true;
-    cache->drops_tile_in_hand = true;
+    drop_tiles_in_hand(cache);
     g_cond_broadcast(&cache->changed);
     g_mutex_unlock(&cache->lock);
-    g_thread_join(cache->builder);
+    for (int i = 0; i < MOST_BUILDERS && cache->builders[i].thread; i++)
+        g_thread_join(cache->builders[i].thread);
     take_built(cache);
     g_hash_table_unref(cache->tiles);
     g_hash_table_unref(cache->wished);
@@ -123,6 +157,7 @@ void tile_cache_free(TileCache *cache)
     g_clear_error(&cache->failure);
     g_mutex_clear(&cache->lock);
     g_cond_clear(&cache->changed);
+    g_cond_clear(&cache->rested);
     g_free(cache->filter);
     g_free(cache);
 }
@@ -135,7 +170,7 @@ void tile_cache_set_filter(TileCache *cache, const char *text)
     g_free(cache->filter);
     cache->filter = g_strdup(text);
     cache->filter_number++;
-    cache->drops_tile_in_hand = true;
+    drop_tiles_in_hand(cache);
 }
 
 // Drops the older half of what the last frame did not use.
@@ -189,17 +224,23 @@ guint tile_cache_end_frame(TileCache *cache)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
     // What was built during this frame, or is being built, need not be again.
-    if (cache->is_building && !cache->drops_tile_in_hand &&
-        !g_hash_table_remove(cache->wished, &cache->in_hand))
-        cache->drops_tile_in_hand = true;
+    for (Builder *builder = cache->builders; builder < cache->builders + MOST_BUILDERS; builder++) {
+        if (builder->is_building && !builder->drops_tile &&
+            !g_hash_table_remove(cache->wished, &builder->key))
+            builder->drops_tile = true;
+    }
     for (guint i = 0; i < cache->built->len; i++)
         g_hash_table_remove(cache->wished, &((Tile *)cache->built->pdata[i])->key);
     g_array_set_size(cache->wishes, 0);
     cache->next_wish = 0;
-    for (guint i = 0; i < cache->new_wishes->len; i++) {
-        const TileKey *key = &g_array_index(cache->new_wishes, TileKey, i);
-        if (g_hash_table_contains(cache->wished, key))
-            g_array_append_val(cache->wishes, *key);
+    // Projections cost the most, and add the least.
+    for (int are_projections = 0; are_projections < 2; are_projections++) {
+        for (guint i = 0; i < cache->new_wishes->len; i++) {
+            const TileKey *key = &g_array_index(cache->new_wishes, TileKey, i);
+            if ((key->source.projected != NULL) == are_projections &&
+                g_hash_table_contains(cache->wished, key))
+                g_array_append_val(cache->wishes, *key);
+        }
     }
     if (cache->wishes->len)
         g_cond_broadcast(&cache->changed);
@@ -209,14 +250,20 @@ guint tile_cache_end_frame(TileCache *cache)
 bool tile_cache_has_news(TileCache *cache)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
-    return cache->built->len || !(cache->is_building || cache->next_wish < cache->wishes->len);
+    return cache->built->len;
+}
+
+bool tile_cache_is_idle(TileCache *cache)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
+    return !is_at_work(cache);
 }
 
 void tile_cache_wait(TileCache *cache)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
-    while (cache->is_building || cache->next_wish < cache->wishes->len)
-        g_cond_wait(&cache->changed, &cache->lock);
+    while (is_at_work(cache))
+        g_cond_wait(&cache->rested, &cache->lock);
 }
 
 bool tile_cache_check(TileCache *cache, GError **error)
