@@ -180,8 +180,12 @@ static bool has_call_stacks(Report *report)
 static void load_facts(Trace *trace)
 {
     Report *report = trace->report;
-    g_autoptr(Rows) windows = report_select(
-        report, "SELECT start, coalesce(end, %lld) FROM windows", (long long)TIME_LIMIT);
+    // A flight recorder has forgotten the start of its window.
+    g_autoptr(Rows) windows =
+        report_select(report,
+                      "SELECT max(start, coalesce((SELECT value + 0 FROM meta WHERE name = "
+                      "'kept_since_ns'), start)), coalesce(end, %lld) FROM windows",
+                      (long long)TIME_LIMIT);
     for (Span window; report_next(report, windows);) {
         if (trace_read_span(trace, windows, &window))
             g_array_append_val(trace->windows, window);

@@ -203,6 +203,8 @@ BROKEN_SUMS='[(.lanes[].steps | . as $steps | to_entries[] | .key as $i | .value
     asys import -q checkpoints.json
     sqlite3 checkpoints.asysrep "DELETE FROM asight_windows; INSERT INTO asight_windows VALUES (1, 0, 240e6), (2, 320e6, NULL)"
     assert_equal "$(ask '[.findings, .lanes[0].steady_steps]' checkpoints.asysrep)" "[[],10]"
+    sqlite3 checkpoints.asysrep "INSERT INTO asight_meta VALUES ('kept_since_ns', 120000000)"
+    assert_equal "$(ask '.lanes[0].steady_steps' checkpoints.asysrep)" 9
 }
 
 @test "a rule that lacks data names the option" {
