@@ -117,7 +117,7 @@ def large_model(build: Path, folder: Path) -> Iterator[Result]:
     process runs while only that tool is alive, and the untraced one between them."""
     tools = {"asys": asys(build, "profile", "-o", "report", *HOST_SIDE, *METRICS)}
     if nsys := find_nsys():
-        tools["nsys"] = [nsys, "profile", "-o", "report", *HOST_SIDE, "--sampling-frequency=1000"]
+        tools["nsys"] = [nsys, "profile", "-o", "report", *HOST_SIDE]
         tools["nsys"] += ["--gpu-metrics-devices=all", "--gpu-metrics-frequency=1000"]
     untraced = Trainer(folder / "untraced", [], "large")
     traced: dict[str, float] = {}
