@@ -55,6 +55,7 @@ struct Conductor {
     uint64_t forgotten;  // The live report is whole from here on.
     uint64_t next_forget;
     uint64_t next_rotation;
+    uint64_t rotated_changes; // The intake's, when the last part was written.
     uint64_t next_slow_step;
     uint64_t stall_time; // Of the stall whose unfinished work is still listed.
 };
@@ -254,6 +255,14 @@ static bool is_same_file(const char *left, const char *right)
     return first && !g_strcmp0(first, second);
 }
 
+// The newest part, if nothing has come since: an empty one would push out one that holds something.
+static const char *part_that_ends_it(const Conductor *conductor)
+{
+    const GPtrArray *parts = reel_numbered(conductor->reel);
+    bool is_whole = rotates(conductor) && conductor->rotated_changes == conductor->intake->changes;
+    return is_whole && parts->len ? parts->pdata[parts->len - 1] : NULL;
+}
+
 // Returns its path, which lasts as long as the reel and the request.
 static const char *write_last_report(Conductor *conductor, uint64_t end, GError **error)
 {
@@ -266,6 +275,11 @@ static const char *write_last_report(Conductor *conductor, uint64_t end, GError 
             return NULL;
         answer(conductor, true, "wrote %s", path);
         path = NULL;
+    }
+    const char *last_part = path ? NULL : part_that_ends_it(conductor);
+    if (last_part) {
+        unlink(output);
+        return last_part;
     }
     if (!path && rotates(conductor)) {
         path = reel_write_numbered(conductor->reel, &cut, error);
@@ -412,6 +426,7 @@ static void rotate(Conductor *conductor, uint64_t now)
     say("wrote %s", path);
     clear_live_report(conductor);
     conductor->part_start = now;
+    conductor->rotated_changes = conductor->intake->changes;
 }
 
 static void keep_within_size(Conductor *conductor, uint64_t now)

@@ -19,12 +19,12 @@ from training import PINNED_CORES, Trainer, interleave, step_ms
 
 ROOT = Path(__file__).resolve().parent.parent
 IDLE_COPIES = 4
-IDLE_ROUNDS = 15
-IDLE_STEPS = 60
+IDLE_ROUNDS = 11
+IDLE_STEPS = 50
+SECONDS_TO_DETACH = 1.5
 LARGE_TURNS = 4
 LARGE_STEPS = 8
-OPTION_COPIES = 2
-OPTION_ROUNDS = 8
+OPTION_ROUNDS = 9
 OPTION_STEPS = 7
 
 HOST_SIDE = ["-s", "process-tree", "-t", "cuda,nvtx,osrt"]
@@ -82,6 +82,18 @@ def ratio_of_steps(ours: list[Launcher], untraced: list[Launcher]) -> tuple[floa
     return statistics.median(groups[0]) / statistics.median(groups[1]), statistics.median(groups[1])
 
 
+def record_briefly(build: Path, folder: Path, sessions: dict[str, Launcher]) -> None:
+    for name, launcher in sessions.items():
+        steer(build, name, "start", "-o", str(folder / name))
+        launcher.step_ns()
+        steer(build, name, "stop")
+    # CUPTI is taken out at one of the next synchronisations.
+    end = time.monotonic() + SECONDS_TO_DETACH
+    while time.monotonic() < end:
+        for launcher in sessions.values():
+            launcher.step_ns()
+
+
 def idle_session(build: Path, folder: Path) -> Iterator[Result]:
     for kind in ("eager", "graphed"):
         names = [f"{kind}{copy}" for copy in range(IDLE_COPIES)]
@@ -89,11 +101,8 @@ def idle_session(build: Path, folder: Path) -> Iterator[Result]:
         ours = [Launcher(build, tool, kind == "graphed") for tool in tools]
         untraced = [Launcher(build, [], kind == "graphed") for _ in names]
         for moment in ("before its first recording", "between recordings"):
-            for name, launcher in zip(names, ours, strict=True):
-                if moment.startswith("between"):
-                    steer(build, name, "start", "-o", str(folder / name))
-                    launcher.step_ns()
-                    steer(build, name, "stop")
+            if moment.startswith("between"):
+                record_briefly(build, folder, dict(zip(names, ours, strict=True)))
             ratio, base = ratio_of_steps(ours, untraced)
             yield Result(
                 f"A session {moment}, {kind} empty kernels",
@@ -167,9 +176,11 @@ def each_option(build: Path, folder: Path) -> Iterator[Result]:
     tools |= {"all but --keep-last": asys(build, "profile", *everything)}
     tools |= {"an idle session": asys(build, "launch", *HOST_SIDE)}
     groups = {
-        name: [Trainer(folder / f"{i}-{copy}", tool, "small") for copy in range(OPTION_COPIES)]
+        name: [Trainer(folder / str(i), tool, "small")]
         for i, (name, tool) in enumerate(tools.items())
     }
+    # Its twin shows how much processes differ by themselves.
+    groups["untraced"].append(Trainer(folder / "twin", [], "small"))
     trainers = [trainer for group in groups.values() for trainer in group]
     interleave(trainers, OPTION_ROUNDS, OPTION_STEPS)
     base = step_ms(groups["untraced"])
