@@ -22,6 +22,7 @@ IDLE_COPIES = 4
 IDLE_ROUNDS = 11
 IDLE_STEPS = 50
 SECONDS_TO_DETACH = 1.5
+SECONDS_AFTER_GRAPHS = 2.5
 LARGE_TURNS = 4
 LARGE_STEPS = 8
 OPTION_ROUNDS = 9
@@ -82,16 +83,20 @@ def ratio_of_steps(ours: list[Launcher], untraced: list[Launcher]) -> tuple[floa
     return statistics.median(groups[0]) / statistics.median(groups[1]), statistics.median(groups[1])
 
 
+def run_on(launchers: list[Launcher], seconds: float) -> None:
+    """CUPTI is taken out at a synchronisation."""
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        for launcher in launchers:
+            launcher.step_ns()
+
+
 def record_briefly(build: Path, folder: Path, sessions: dict[str, Launcher]) -> None:
     for name, launcher in sessions.items():
         steer(build, name, "start", "-o", str(folder / name))
         launcher.step_ns()
         steer(build, name, "stop")
-    # CUPTI is taken out at one of the next synchronisations.
-    end = time.monotonic() + SECONDS_TO_DETACH
-    while time.monotonic() < end:
-        for launcher in sessions.values():
-            launcher.step_ns()
+    run_on(list(sessions.values()), SECONDS_TO_DETACH)
 
 
 def idle_session(build: Path, folder: Path) -> Iterator[Result]:
@@ -103,6 +108,10 @@ def idle_session(build: Path, folder: Path) -> Iterator[Result]:
         for moment in ("before its first recording", "between recordings"):
             if moment.startswith("between"):
                 record_briefly(build, folder, dict(zip(names, ours, strict=True)))
+            elif kind == "graphed":
+                for launcher in ours:
+                    launcher.step_ns()
+                run_on(ours, SECONDS_AFTER_GRAPHS)
             ratio, base = ratio_of_steps(ours, untraced)
             yield Result(
                 f"A session {moment}, {kind} empty kernels",

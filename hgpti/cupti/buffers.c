@@ -107,9 +107,12 @@ static void emit_records(uint8_t *buffer, size_t valid_size)
     CUptiResult result;
     while ((result = cupti.ActivityGetNextRecord(buffer, valid_size, &theirs)) == CUPTI_SUCCESS) {
         Record ours;
-        if (convert_record(theirs, &delivery, &ours))
-            emit(&ours, sinks_for(ours.header.kind) &
-                            (session_kinds >> ours.header.kind & 1 ? ~0u : SINK_CLIENT));
+        if (!convert_record(theirs, &delivery, &ours))
+            continue;
+        if (ours.header.kind == HGPTI_ACTIVITY_KIND_CONTEXT)
+            detach_note_context_record(ours.context.contextId);
+        emit(&ours, sinks_for(ours.header.kind) &
+                        (session_kinds >> ours.header.kind & 1 ? ~0u : SINK_CLIENT));
     }
     if (result != CUPTI_ERROR_MAX_LIMIT_REACHED)
         emit_diagnostic("cupti_buffer", 1,

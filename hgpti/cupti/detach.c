@@ -3,24 +3,30 @@
 #include "hgpti/cupti/source.h"
 #include "hgpti/cupti/traced_graphs.h"
 #include "hgpti/emit.h"
+#include "hgpti/proc_stat.h"
 
 // Even on an idle device, an event takes some microseconds to complete.
 #define IDLE_PATIENCE_NS (MILLISECOND_NS / 2)
 #define RETRY_INTERVAL_NS (SECOND_NS / 4)
+// Only an attached CUPTI tells what a graph captures, and programs capture theirs in bursts.
+#define GRAPH_QUIET_NS (2 * SECOND_NS)
 #define RETRACE_PATIENCE_NS (10 * SECOND_NS)
 // Attaching crashes the thread that finalized CUPTI, if that has yet to get out of the callback. It
-// has once it has run for a moment, or has had ample time to.
+// has once it has run for a moment, is asleep, or has had ample time to.
 #define LEAVING_CPU_NS (2 * MILLISECOND_NS)
 #define LEAVING_LEAST_NS (20 * MILLISECOND_NS)
+#define LEAVING_POLL_NS (5 * MILLISECOND_NS)
 #define LEAVING_MOST_NS SECOND_NS
 
-// The window after which each holds, or 0.
-static _Atomic uint32_t due_after;
-static _Atomic uint32_t retraced_after;
-static uint32_t requested_after;
+#define NEVER (-1)
+
+// The number of windows after which each holds.
+static _Atomic int64_t due_after = NEVER;
+static _Atomic int64_t retraced_after = NEVER;
+static int64_t requested_after = NEVER;
 static uint64_t retrace_deadline;
 
-static atomic_bool has_graphs;
+static _Atomic uint64_t last_node_time; // 0 before the first.
 static _Atomic unsigned contexts;
 static _Atomic uint64_t next_attempt;
 // Looking at the context would spoil a capture, so none may begin meanwhile.
@@ -29,6 +35,7 @@ static int captures;
 
 static struct {
     _Atomic uint64_t time; // 0 unless CUPTI is out. It is stored last.
+    pid_t thread;
     clockid_t thread_clock;
     uint64_t thread_time;
 } departure;
@@ -42,22 +49,30 @@ static bool is_wanted(void)
 
 static bool is_pinned_by_graphs(void)
 {
-    return has_graphs &&
+    return (last_node_time || traced_graphs_exist()) &&
            (cupti.version < CUPTI_VERSION_13_0 || sinks_for(HGPTI_ACTIVITY_KIND_GRAPH_TRACE));
 }
 
-// A trigger or an allocation would be missed while CUPTI is out.
-static bool can_come_back(void)
+// A trigger, an allocation or an instantiation would be missed while CUPTI is out. Until the first
+// window it waits for the program's graphs, since it costs next to nothing until there are any.
+static bool can_leave_for_now(uint32_t window)
 {
+    uint64_t last_node = last_node_time;
     return session()->settings.trigger == TRIGGER_NONE &&
-           !sinks_for(HGPTI_ACTIVITY_KIND_MEMORY_CHANGE);
+           !sinks_for(HGPTI_ACTIVITY_KIND_MEMORY_CHANGE) &&
+           !sinks_for(HGPTI_ACTIVITY_KIND_GRAPH_TRACE) &&
+           (last_node ? record_clock_ns() - last_node > GRAPH_QUIET_NS : window > 0);
+}
+
+static bool can_leave(uint64_t state)
+{
+    return (state & STATE_ENDED) || can_leave_for_now(state_window(state));
 }
 
 void detach_request(uint64_t state)
 {
     uint32_t window = state_window(state);
-    if (!window || window == requested_after || !is_wanted() || !source_is_attached() ||
-        !((state & STATE_ENDED) || can_come_back()))
+    if (window == requested_after || !is_wanted() || !source_is_attached() || !can_leave(state))
         return;
     requested_after = window;
     if (contexts > 1 || is_pinned_by_graphs())
@@ -70,9 +85,9 @@ void detach_request(uint64_t state)
     source_reconfigure();
 }
 
-static bool is_last_window(uint32_t window)
+static bool is_last_window(int64_t window)
 {
-    return window && window == state_window(session_state());
+    return window == state_window(session_state());
 }
 
 bool detach_is_due(void)
@@ -99,35 +114,43 @@ static uint64_t read_thread_clock(void)
     return (uint64_t)time.tv_sec * SECOND_NS + (uint64_t)time.tv_nsec;
 }
 
-static void come_back(uint64_t absence)
+static bool has_left(void)
 {
+    uint64_t absence = record_clock_ns() - departure.time;
+    if (absence < LEAVING_LEAST_NS)
+        return false;
+    ProcStat stat;
+    return absence >= LEAVING_MOST_NS ||
+           read_thread_clock() - departure.thread_time >= LEAVING_CPU_NS ||
+           (proc_stat_read(departure.thread, &stat) && stat.state == 'S');
+}
+
+static void come_back(void)
+{
+    int64_t delay = 0;
+    for (; !has_left(); delay += LEAVING_POLL_NS)
+        nanosleep(&(struct timespec){.tv_nsec = LEAVING_POLL_NS}, NULL);
     departure.time = 0;
-    if (session_state() & STATE_ENDED)
-        return;
     if (source_attach() != HGPTI_SUCCESS)
         emit_diagnostic("no_cupti", 0, "GPU work and CUDA calls are missing from the report. %s",
                         source_problem());
     source_reconfigure();
-    if (!is_last_window(requested_after))
-        emit_diagnostic("late_start", 0,
-                        "Recording began just as CUPTI was being attached afresh, so up to %d ms "
-                        "of GPU work are missing from its start.",
-                        (int)(absence / MILLISECOND_NS));
+    if (delay)
+        emit_diagnostic(
+            "late_start", 0,
+            "Recording began just as CUPTI was being detached, so its first %d ms lack GPU work.",
+            (int)(delay / MILLISECOND_NS));
 }
 
 bool detach_poll(void)
 {
-    uint64_t left = departure.time;
-    uint64_t now = record_clock_ns();
-    if (left && now - left >= LEAVING_LEAST_NS &&
-        (now - left >= LEAVING_MOST_NS ||
-         read_thread_clock() - departure.thread_time >= LEAVING_CPU_NS))
-        come_back(now - left);
-    if (detach_retraces() && now > retrace_deadline) {
-        due_after = 0;
+    if (departure.time && state_is_recording(session_state()))
+        come_back();
+    if (detach_retraces() && record_clock_ns() > retrace_deadline) {
+        due_after = NEVER;
         source_reconfigure();
     }
-    return departure.time || detach_retraces();
+    return detach_retraces();
 }
 
 // A CUPTI that is attached afresh may announce the first again.
@@ -139,6 +162,15 @@ void detach_count_context(CUcontext context)
         contexts++;
 }
 
+// These come again for the contexts that were made while CUPTI was out.
+void detach_note_context_record(uint32_t id)
+{
+    static _Atomic uint32_t first = HGPTI_NO_ID;
+    uint32_t none = HGPTI_NO_ID;
+    if (!atomic_compare_exchange_strong(&first, &none, id) && none != id)
+        contexts += 2;
+}
+
 bool detach_watches_graphs(void)
 {
     return is_wanted();
@@ -146,7 +178,7 @@ bool detach_watches_graphs(void)
 
 void detach_note_graph(void)
 {
-    has_graphs = true;
+    last_node_time = record_clock_ns();
 }
 
 static bool concerns_graph(const CallInfo *call)
@@ -190,7 +222,8 @@ static bool is_idle(CUcontext context)
 
 static bool is_safe(void)
 {
-    return contexts <= 1 && !is_pinned_by_graphs() && !traced_graphs_are_stale();
+    return contexts <= 1 && can_leave(session_state()) && !is_pinned_by_graphs() &&
+           !traced_graphs_are_stale();
 }
 
 static void attempt(CUcontext context)
@@ -204,11 +237,14 @@ static void attempt(CUcontext context)
         !atomic_compare_exchange_strong(&next_attempt, &due, now + RETRY_INTERVAL_NS) ||
         !is_idle(context) || !is_safe() || !source_finalize())
         return;
-    due_after = 0;
+    due_after = NEVER;
     traced_graphs_forget();
+    departure.thread = gettid();
     pthread_getcpuclockid(pthread_self(), &departure.thread_clock);
     departure.thread_time = read_thread_clock();
     departure.time = record_clock_ns();
+    // A window may have opened meanwhile.
+    futex_bump(&session()->changes);
 }
 
 void detach_follow_call(const CallInfo *call, const CUpti_CallbackData *data, bool is_outermost)

@@ -1,11 +1,10 @@
-// Takes CUPTI out of a program that runs on after recording has ended, or between a session's
-// windows.
+// Takes CUPTI out of a program that runs on while nothing is recorded, and brings it back.
 //
-// Once CUPTI has traced a launch, every launch stays about a microsecond dearer until
-// cuptiFinalize. But that must be called as an API call returns, and it waits for the whole device,
-// which would hang a program whose running kernel waits for its host. So it is called only as a
-// synchronisation returns, with one context, that context idle, no graph being captured, and none
-// stale (see traced_graphs.h). A session then attaches afresh, which costs nothing until it traces.
+// Until cuptiFinalize, even an idle CUPTI costs a quarter of a microsecond for each node of a
+// replayed graph, and once it has traced a launch, about one for every launch. But that must be
+// called as an API call returns, and it waits for the whole device, which would hang a program
+// whose running kernel waits for its host. So it is called only as a synchronisation returns, with
+// one context, that context idle, no graph being captured, and none stale (see traced_graphs.h).
 #pragma once
 
 #include "hgpti/call_table.h"
@@ -13,7 +12,7 @@
 
 // The session has all the records of the windows up to that of `state`.
 void detach_request(uint64_t state);
-// Does what waits for the clock. False when nothing does any more.
+// Brings CUPTI back for a window, and gives up retracing in time. True while that goes on.
 bool detach_poll(void);
 
 // These hold only until the next window opens.
@@ -23,6 +22,7 @@ bool detach_retraces(void);
 bool detach_has_retraced(void);
 
 void detach_count_context(CUcontext context);
+void detach_note_context_record(uint32_t id);
 // Whether detach_note_graph needs to hear of graph nodes.
 bool detach_watches_graphs(void);
 void detach_note_graph(void);

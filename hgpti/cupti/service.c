@@ -37,12 +37,12 @@ static bool serve_session(void)
     uint64_t state = control->state;
     bool has_ended = state & STATE_ENDED;
     bool forced = control->force_flush;
+    detach_poll();
     source_reconfigure();
     if (source_pending())
         source_flush(forced);
     if (!has_ended && !state_is_recording(state) && !source_pending())
         detach_request(state);
-    detach_poll();
     return !has_ended || (source_pending() && !forced && !detach_has_retraced());
 }
 

@@ -254,18 +254,19 @@ finalized() {
     (($(grep -c finalized err) >= $1))
 }
 
-@test "a session takes CUPTI out after each recording, and records the next in full" {
+@test "a session takes CUPTI out once its graphs are made and after each recording" {
     STANDIN_TELL_FINALIZE=1 setsid asys launch job push captured capture launch 2 instantiate pop \
         repeat 100000 launch 1 replay 1 sync sleep 5 next >out 2>err 3>&- &
     # shellcheck disable=SC2034 # finish_profile waits for it.
     ASYS_PID=$!
     eventually grep -qs launched err
-    for window in 1 2 3; do
+    eventually finalized 1
+    for window in 2 3; do
+        sleep 1
         attempt asys start -o "r$window"
         sleep 0.3
         attempt asys stop
         eventually finalized $window
-        sleep 0.3
         use_report "r$window.asysrep"
         assert_whole
         assert_sql "SELECT count(*) > 15, count(*) + 3 >= (SELECT count(*) FROM $KERNELS), min(k.start > c.start)

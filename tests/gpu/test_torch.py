@@ -174,19 +174,19 @@ def test_a_session_with_graphs_takes_cupti_out_between_recordings(folder):
         try:
             job.stdout.readline()
             for window in range(3):
+                time.sleep(4)
                 run(folder, ASYS, "start", "-o", window, **variables)
                 time.sleep(1)
                 run(folder, ASYS, "stop", **variables)
-                time.sleep(3)
         finally:
             (folder / "stop").touch()
-        times = job.communicate()[0].split()
+        job.communicate()
     expect(job.returncode, 0)
     for window in range(3):
         report = folder / f"{window}.asysrep"
         expect_no_loss(report)
         # Each fresh CUPTI gets correlation ids of its own.
-        expect(rows(report, "SELECT DISTINCT correlationId >> 33 FROM asight_calls"), [(window,)])
+        expect(rows(report, "SELECT DISTINCT correlationId >> 33 FROM asight_calls"), [(window + 1,)])
         linked, in_order = rows(
             report,
             "SELECT count(*), min(k.start > c.start) FROM asight_kernels k "
@@ -198,7 +198,6 @@ def test_a_session_with_graphs_takes_cupti_out_between_recordings(folder):
             "asight_graph_node_ranges USING (globalPid, graphNodeId) WHERE graphNodeId"
         )
         expect(rows(report, ranges), [("captured",)])
-    return f"microseconds a step: {' '.join(times)}"
 
 
 def test_a_graph_from_before_the_window_can_be_traced_whole(folder):

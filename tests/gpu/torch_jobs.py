@@ -79,7 +79,6 @@ def graphed():
 
 
 def eager_and_graphed():
-    """Until the file `stop` exists. Each line is the median microseconds of 100 eager steps."""
     torch.manual_seed(0)
     layers = [torch.nn.Linear(64, 64) for _ in range(4)]
     model = torch.nn.Sequential(*layers, torch.nn.LayerNorm(64), torch.nn.GELU()).cuda()
@@ -94,16 +93,12 @@ def eager_and_graphed():
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph), nvtx.range("captured"):
         replayed = step()
+    print("captured", flush=True)
     while not os.path.exists("stop"):
-        times = []
-        for _ in range(100):
-            start = time.perf_counter()
-            step()
-            times.append(time.perf_counter() - start)
-            replayed.zero_()
-            graph.replay()
-            assert torch.allclose(replayed, expected)
-        print(f"{sorted(times)[50] * 1e6:.0f}", flush=True)
+        step()
+        replayed.zero_()
+        graph.replay()
+        assert torch.allclose(replayed, expected)
 
 
 def leave_a_child():
