@@ -121,7 +121,10 @@ static bool compare(const Settings *settings, ComputeReport *const *reports, int
     g_autoptr(GPtrArray) metrics = chosen_metrics_new();
     if (!metrics_choose_all(metrics, settings->metric_words, names, error))
         return false;
-    g_autoptr(GArray) conditions = gate_conditions(settings->conditions, names, error);
+    bool is_gpu = compute_report_is_from_gpu(reports[1]);
+    if (is_gpu)
+        chosen_metrics_for_gpu(metrics);
+    g_autoptr(GArray) conditions = gate_conditions(settings->conditions, names, is_gpu, error);
     g_autoptr(Side) old =
         conditions ? load_side(settings, reports[0], settings->paths[0], error) : NULL;
     g_autoptr(Side) new = old ? load_side(settings, reports[1], settings->paths[1], error) : NULL;

@@ -15,8 +15,11 @@ static const SectionItem main_metrics[] = {
     {"Duration", HARDWARE_DURATION},
     {"PTX instructions", METRIC_INSTRUCTIONS},
     {"Instructions", HARDWARE_INSTRUCTIONS},
+    {"Compute throughput", HARDWARE_SM_THROUGHPUT},
+    {"Memory throughput", HARDWARE_MEMORY_THROUGHPUT},
     {"Active lanes", METRIC_LANES_PER_INSTRUCTION},
     {"Divergent branches", METRIC_DIVERGENT_BRANCHES},
+    {"Divergent SASS branches", HARDWARE_DIVERGENT_BRANCHES},
     {"FP32 operations", METRIC_FLOPS_FP32},
     {"FP64 instructions", METRIC_CLASS_FP64},
     {"Tensor operations", METRIC_TENSOR_OPS},
@@ -26,6 +29,8 @@ static const SectionItem main_metrics[] = {
     {"Global reduction sectors", METRIC_GLOBAL_RED_SECTORS},
     {"Footprint read", METRIC_FOOTPRINT_READ},
     {"Footprint written", METRIC_FOOTPRINT_WRITTEN},
+    {"DRAM read", HARDWARE_DRAM_READ},
+    {"DRAM written", HARDWARE_DRAM_WRITTEN},
     {"Shared wavefronts", METRIC_SHARED_WAVEFRONTS},
     {"Bank conflicts", METRIC_SHARED_CONFLICTS},
     {"Local bytes loaded", METRIC_LOCAL_LD_BYTES},
@@ -36,6 +41,7 @@ static const SectionItem main_metrics[] = {
     {"Static shared memory", METRIC_STATIC_SHARED},
     {"Dynamic shared memory", METRIC_DYNAMIC_SHARED},
     {"Theoretical occupancy", METRIC_OCCUPANCY},
+    {"Achieved occupancy", HARDWARE_ACHIEVED_OCCUPANCY},
     {0},
 };
 
@@ -199,12 +205,12 @@ static void print_problems(FILE *out, const Comparison *comparison, const Pair *
 static char *describe_weights(const Comparison *comparison, double old, double new)
 {
     const Summary *one = comparison->old->summary, *other = comparison->new->summary;
-    if (!one->is_weighed || !other->is_weighed || one->is_timed || other->is_timed ||
+    if (!one->is_weighed || !other->is_weighed || one->is_timed != other->is_timed ||
         !g_str_equal(one->device, other->device) || fabs(new / old - 1) < LEAST_TOLD_CHANGE)
         return g_strdup("");
-    return g_strdup_printf(": an estimated %s%% %s work",
+    return g_strdup_printf(": %s%s%% %s %s", one->is_timed ? "" : "an estimated ",
                            amount_count(100 * fabs(new / old - 1)).text,
-                           new < old ? "less" : "more");
+                           new < old ? "less" : "more", one->is_timed ? "time" : "work");
 }
 
 static void print_heading(FILE *out, const Comparison *comparison, const Pair *pair)

@@ -22,7 +22,7 @@ static void clear_condition(void *data)
     g_free(((Condition *)data)->metric);
 }
 
-GArray *gate_conditions(const GPtrArray *texts, const GPtrArray *names, GError **error)
+GArray *gate_conditions(const GPtrArray *texts, const GPtrArray *names, bool is_gpu, GError **error)
 {
     g_autoptr(GArray) conditions = g_array_new(FALSE, FALSE, sizeof(Condition));
     g_array_set_clear_func(conditions, clear_condition);
@@ -34,6 +34,8 @@ GArray *gate_conditions(const GPtrArray *texts, const GPtrArray *names, GError *
             g_prefix_error(error, "--fail-if: ");
             return NULL;
         }
+        if (is_gpu)
+            chosen_metrics_for_gpu(chosen);
         for (unsigned j = 0; j < chosen->len; j++) {
             const char *name = ((ChosenMetric *)chosen->pdata[j])->name;
             if (chosen->len > 1 && metric_find(name) == METRIC_CPU_TIME)

@@ -18,6 +18,7 @@ typedef struct {
 } Condition;
 
 // `texts` must outlive the result, which holds Condition. `names` are the reports' metrics.
-GArray *gate_conditions(const GPtrArray *texts, const GPtrArray *names, GError **error);
+GArray *gate_conditions(const GPtrArray *texts, const GPtrArray *names, bool is_gpu,
+                        GError **error);
 // Says what it finds on stderr, and returns the exit status.
 int gate_judge(const Comparison *comparison, const GArray *conditions);

@@ -1,6 +1,8 @@
 #include "acompute/lists.h"
 
 #include "acompute/print.h"
+#include "acompute/request.h"
+#include "acompute/run/gpu/plan.h"
 
 static void list_sets(const Options *options, FILE *out)
 {
@@ -53,7 +55,8 @@ static void list_metrics(const Options *options, GPtrArray *chosen, FILE *out)
             continue;
         for (const SectionItem *item = sections[id].items; item->label; item++) {
             const char *name = known_metrics[item->metric].name;
-            chosen_metrics_add(chosen, name, name);
+            if (section_item_is_for(item, options->run.probe))
+                chosen_metrics_add(chosen, name, name);
         }
     }
     for (unsigned i = 0; i < chosen->len; i++)
@@ -71,20 +74,49 @@ static const char *availability(MetricId id)
                                                          : scopes[known_metrics[id].scope];
 }
 
+static const char *source_on_gpu(MetricId id)
+{
+    static const char *const sources[] = {
+        [SOURCE_COUNTERS] = "counters",   [SOURCE_SAMPLES] = "PC sampling",
+        [SOURCE_PATCHES] = "SASS counts", [SOURCE_DRIVER] = "the driver",
+        [SOURCE_NONE] = "unavailable",
+    };
+    return sources[metric_source(id)];
+}
+
+static void describe_metric(Sheet *sheet, Catalog *catalog, const char *shown, const char *name)
+{
+    MetricId id = metric_find(name);
+    bool is_listed = id == NO_METRIC && catalog;
+    sheet_text(sheet, shown);
+    sheet_text(sheet, is_listed         ? catalog_unit(catalog, name)
+                      : id == NO_METRIC ? NULL
+                                        : known_metrics[id].unit);
+    sheet_text(sheet, availability(id));
+    sheet_text(sheet, source_on_gpu(id));
+    sheet_text(sheet, is_listed         ? catalog_description(catalog, name)
+                      : id == NO_METRIC ? NULL
+                                        : known_metrics[id].description);
+    sheet_end_row(sheet);
+}
+
 static void query_metrics(const Options *options, GPtrArray *chosen, FILE *out)
 {
+    Catalog *catalog = options->run.catalog;
     for (MetricId id = 0; id < KNOWN_METRIC_COUNT && !options->metric_words; id++)
         chosen_metrics_add(chosen, known_metrics[id].name, known_metrics[id].name);
     Sheet *sheet = sheet_new(out, options->is_csv);
-    sheet_headings(sheet, HEADINGS("Metric Name", "Metric Unit", "Built-in Device", "Description"));
+    sheet_headings(sheet,
+                   HEADINGS("Metric Name", "Metric Unit", "Built-in Device", "GPU", "Description"));
     for (unsigned i = 0; i < chosen->len; i++) {
         const ChosenMetric *metric = chosen->pdata[i];
-        MetricId id = metric_find(metric->name);
-        sheet_text(sheet, metric->shown);
-        sheet_text(sheet, id == NO_METRIC ? NULL : known_metrics[id].unit);
-        sheet_text(sheet, availability(id));
-        sheet_text(sheet, id == NO_METRIC ? NULL : known_metrics[id].description);
-        sheet_end_row(sheet);
+        describe_metric(sheet, catalog, metric->shown, metric->name);
+    }
+    g_autoptr(GPtrArray) others =
+        catalog && !options->metric_words ? catalog_names(catalog, options->query_depth) : NULL;
+    for (unsigned i = 0; others && i < others->len; i++) {
+        if (metric_find(others->pdata[i]) == NO_METRIC)
+            describe_metric(sheet, catalog, others->pdata[i], others->pdata[i]);
     }
     sheet_finish(sheet);
     if (options->is_csv || options->metric_words)
@@ -96,10 +128,13 @@ static void query_metrics(const Options *options, GPtrArray *chosen, FILE *out)
         fprintf(out, " %s is %s\n", alias->name, alias->metric);
 }
 
-bool print_lists(const Options *options, FILE *out, GError **error)
+bool print_lists(Options *options, FILE *out, GError **error)
 {
     g_autoptr(GPtrArray) chosen = chosen_metrics_new();
-    if (!metrics_choose_all(chosen, options->metric_words, NULL, error))
+    // Lists need no back end, so a failing driver only leaves a GPU's own metrics out.
+    if ((options->queries_metrics || options->lists_metrics) && !options->chip)
+        request_backend(options, NULL);
+    if (!request_choose(options, chosen, error))
         return false;
     if (options->lists_sets)
         list_sets(options, out);

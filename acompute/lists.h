@@ -3,4 +3,4 @@
 #include "acompute/options.h"
 
 // Answers --list-sets and its kin, and --query-metrics.
-bool print_lists(const Options *options, FILE *out, GError **error);
+bool print_lists(Options *options, FILE *out, GError **error);

@@ -5,7 +5,7 @@
 #include "acompute/profile.h"
 #include "acompute/show.h"
 
-static bool show_without_running(const Options *options, GError **error)
+static bool show_without_running(Options *options, GError **error)
 {
     bool is_list = options_ask_for_list(options);
     g_autoptr(ComputeReport) report = is_list ? NULL : compute_report_open(options->import, error);

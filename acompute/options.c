@@ -1,5 +1,6 @@
 #include "acompute/options.h"
 
+#include "acompute/gpu_agent/protocol.h"
 #include "acompute/picker.h"
 #include "collect/backend.h"
 #include "collect/device_options.h"
@@ -7,13 +8,13 @@
 #include <string.h>
 
 enum {
-    MAX_DEVICE = 63
+    MAX_DEVICE = 63,
+    KERNEL_TIMEOUT_SECONDS = 3,
 };
 
 static const Choice pages[] = {
-    {"details", NULL, PAGE_DETAILS},     {"raw", NULL, PAGE_RAW},
-    {"source", NULL, PAGE_SOURCE},       {"summary", NULL, PAGE_SUMMARY},
-    {"session", NULL, CHOICE_NOT_BUILT}, {0},
+    {"details", NULL, PAGE_DETAILS}, {"raw", NULL, PAGE_RAW},         {"source", NULL, PAGE_SOURCE},
+    {"summary", NULL, PAGE_SUMMARY}, {"session", NULL, PAGE_SESSION}, {0},
 };
 static const Choice units[] = {{"auto", NULL, false}, {"base", NULL, true}, {0}};
 static const Choice name_bases[] = {
@@ -33,6 +34,23 @@ static const Choice source_views[] = {
 static const Choice switches[] = {
     {"yes", "true", true}, {"no", "false", false}, {"on", "1", true}, {"off", "0", false}, {0},
 };
+static const Choice replay_modes[] = {
+    {"kernel", NULL, REPLAY_KERNEL},       {"application", NULL, REPLAY_APPLICATION},
+    {"rotate", NULL, REPLAY_ROTATE},       {"range", NULL, CHOICE_NOT_BUILT},
+    {"app-range", NULL, CHOICE_NOT_BUILT}, {0},
+};
+static const Choice cache_controls[] = {{"all", NULL, true}, {"none", NULL, false}, {0}};
+static const Choice summaries[] = {
+    {"none", NULL, false},
+    {"per-kernel", NULL, true},
+    {"per-gpu", NULL, CHOICE_NOT_BUILT},
+    {"per-nvtx", NULL, CHOICE_NOT_BUILT},
+    {0},
+};
+static const Choice query_modes[] = {{"base", NULL, CATALOG_BASE},
+                                     {"suffix", NULL, CATALOG_USUAL},
+                                     {"all", NULL, CATALOG_WHOLE},
+                                     {0}};
 static const Choice targets[] = {{"all", NULL, false}, {"application-only", NULL, true}, {0}};
 
 // A bool, from the Choice table in `data`.
@@ -94,7 +112,7 @@ static bool option_range(const Option *option, const char *value, void *field, G
     return *value || fail_usage(error, "the value is empty");
 }
 
-// An option of ncu's that has nothing to change on the built-in device.
+// An option of ncu's that has nothing to change here.
 typedef struct {
     const char *const *accepted, *const *refused;
     const char *remedy;
@@ -132,10 +150,12 @@ static const Option table[] = {
      FIELD(import)},
     {"import-source", 0, NULL, "yes|no", "Keep the source files in the report. Default: no.",
      option_switch, FIELD(imports_sources), switches},
+    {"source-folders", 0, NULL, "FOLDER,...", "Search these for source files that have moved.",
+     option_list, FIELD(source_folders)},
 
-    {"page", 0, NULL, "summary|details|raw|source",
+    {"page", 0, NULL, "summary|details|raw|source|session",
      "What to print: the ranked advice on all kernels, each launch's advice and sections, all its "
-     "metrics, or its counts by line. Default: details and then summary.",
+     "metrics, its counts by line, or the run's devices. Default: details and then summary.",
      option_choice, FIELD(page), pages},
     {"csv", 0, NULL, NULL, "Print the page as CSV, in base units.", option_flag, FIELD(is_csv)},
     {"csv-file", 0, NULL, "FILE", "Write the page as CSV to this file.", option_text,
@@ -152,6 +172,11 @@ static const Option table[] = {
     {"print-source", 0, NULL, "cuda|ptx|sass|cuda,ptx|cuda,sass",
      "What the source page lists. Default: cuda if the program has line information.",
      option_choice, FIELD(source_view), source_views},
+    {"print-summary", 0, NULL, "none|per-kernel",
+     "With per-kernel, print each metric's least, greatest and mean value over the launches of "
+     "each "
+     "kernel and shape, in place of a page.",
+     option_switch, FIELD(is_per_kernel), summaries},
     {"quiet", 0, NULL, NULL, "Print no summary unless --page asks for it.", option_flag,
      FIELD(is_quiet)},
 
@@ -176,12 +201,21 @@ static const Option table[] = {
     {"query-metrics", 0, NULL, NULL,
      "Describe every metric, or those of --metrics, and say where each is available.", option_flag,
      FIELD(queries_metrics)},
+    {"query-metrics-mode", 0, NULL, "base|suffix|all",
+     "Whether a GPU's metrics are listed with no suffix, the usual ones, or all. Default: base.",
+     option_choice, FIELD(query_depth), query_modes},
+    {"chips", 0, "chip", "NAME", "Query the metrics of this chip, such as GH100, with no GPU.",
+     option_text, FIELD(chip)},
 
     {"kernel-name", 'k', NULL, "NAME", "Only the kernel of this name, or those of regex:PATTERN.",
      option_text, FIELD(run.kernel_name)},
     {"kernel-name-base", 0, NULL, "function|demangled|mangled",
      "Which form of the name -k matches. Default: function.", option_choice,
      FIELD(run.kernel_name_base), name_bases},
+    {"kernel-id", 0, NULL, "CONTEXT:STREAM:NAME:INVOCATION",
+     "Only these launches. An empty part is any, NAME may be regex:PATTERN, and INVOCATION is a "
+     "pattern for the number of the kernel's launch, from 1.",
+     option_text, FIELD(run.kernel_id)},
     {"launch-skip", 's', NULL, "COUNT", "Skip the first launches that the other filters pass.",
      option_count, FIELD(run.launch_skip)},
     {"launch-count", 'c', NULL, "COUNT", "Then take only this many. Default: 0, which is all.",
@@ -205,23 +239,28 @@ static const Option table[] = {
     {"hgtx-exclude", 0, "nvtx-exclude", "RANGE", "No launches in this range. It may be repeated.",
      option_range, FIELD(run.range_excludes)},
 
-    {"replay-mode", 0, NULL, "kernel|application",
-     "Both are the same on the built-in device, which counts everything in one pass.",
-     LIMITED(WORDS("kernel", "application"), WORDS("rotate", "range", "app-range"),
-             "it is for GPUs. Leave it out: the built-in device counts everything in one pass")},
-    {"cache-control", 0, NULL, "none|all",
-     "Both are the same on the built-in device, whose counts do not depend on caches.",
-     LIMITED(WORDS("none", "all"))},
+    {"replay-mode", 0, NULL, "kernel|application|rotate",
+     "How a GPU gets the passes that its counters need: by saving memory and launching each kernel "
+     "again, by running the program again, or one from each repeated launch. Default: kernel.",
+     option_choice, FIELD(run.replay_mode), replay_modes},
+    {"cache-control", 0, NULL, "all|none",
+     "Whether a GPU's caches are flushed before each pass. Default: all.", option_switch,
+     FIELD(run.flushes_caches), cache_controls},
+    {"kernel-timeout", 0, NULL, "SECONDS",
+     "A kernel that runs longer than this on a GPU is taken to be waiting for another, and is left "
+     "to run on, uncounted. Default: 3.",
+     option_seconds, FIELD(run.kernel_timeout_ns)},
     {"clock-control", 0, NULL, "none", "Clocks are left alone.",
      LIMITED(WORDS("none"), WORDS("base", "boost", "reset"),
              "acu leaves clocks alone, so pass none")},
 
-    {"backend", 0, NULL, "auto|builtin",
+    {"backend", 0, NULL, "auto|gpu|builtin",
      "auto takes the built-in device only where there is no driver. Default: $" BACKEND_VARIABLE
      ", else auto.",
      option_choice, FIELD(backend), backend_choices},
     {"gpu", 0, NULL, "NAME",
-     "The GPU whose registers, occupancy and peak rates are used, such as A100 or sm_80. Default: "
+     "For the built-in device, the GPU whose registers, occupancy and peak rates are used, such as "
+     "A100 or sm_80. Default: "
      "H100.",
      option_text, FIELD(run.gpu)},
     {"list-gpus", 0, "list-chips", NULL, "List those GPUs.", option_flag, FIELD(lists_gpus)},
@@ -243,28 +282,24 @@ static const Option table[] = {
      option_text, FIELD(run.tmp_dir)},
 
     {"print-details", 0, NULL, "", NULL, LIMITED(WORDS("header", "body", "all"))},
-    {"print-summary", 0, NULL, "", NULL,
-     LIMITED(WORDS("none"), WORDS("per-kernel", "per-gpu", "per-nvtx"), "use --page summary")},
     {"graph-profiling", 0, NULL, "", NULL,
-     LIMITED(WORDS("node"), WORDS("graph"), "a graph's kernels are profiled one by one")},
+     LIMITED(WORDS("node"), WORDS("graph"),
+             "the built-in device counts a graph's kernels one by one")},
     {"mode", 0, NULL, "", NULL,
      LIMITED(WORDS("launch-and-attach"), WORDS("launch", "attach"), "let acu start the program")},
     {"config-file", 0, NULL, "", NULL,
      LIMITED(WORDS("off", "no", "0"), WORDS("on", "yes", "1"), "pass the options themselves")},
-    REFUSED("kernel-id", "use -k with -s and -c"),
     REFUSED("kernel-regex", "use -k regex:PATTERN"),
     REFUSED("launch-skip-before-match", "use -s, which skips launches that match"),
     REFUSED("filter-mode", "-s and -c count all launches together"),
-    REFUSED("source-folders", "profile where the sources are, with --import-source yes"),
     REFUSED("section-folder", "see --list-sections"),
-    REFUSED("chips", "use --gpu"),
-    REFUSED("query-metrics-mode", "--query-metrics gives whole names"),
     REFUSED("target-processes-filter", "use --target-processes or -k"),
-    REFUSED("app-replay-mode", "the built-in device counts everything in one pass"),
-    REFUSED("app-replay-match", "the built-in device counts everything in one pass"),
-    REFUSED("app-replay-buffer", "the built-in device counts everything in one pass"),
-    REFUSED("sampling-interval", "the built-in device counts every instruction"),
-    REFUSED("pm-sampling-interval", "the built-in device counts every instruction"),
+    REFUSED("app-replay-mode",
+            "a launch that later runs lack is kept, with the values that it has"),
+    REFUSED("app-replay-match", "launches are matched by kernel, shape and order"),
+    REFUSED("app-replay-buffer", "counts are kept in --tmp-dir"),
+    REFUSED("sampling-interval", "it follows each kernel's duration"),
+    REFUSED("pm-sampling-interval", "asys samples a GPU's metrics over time"),
     {"print-fp"},
     {"call-stack"},
     {"open-in-ui"},
@@ -276,13 +311,14 @@ static const Option table[] = {
 
 static void print_more_help(FILE *out)
 {
-    fputs("\nComparing:\n"
-          "  acu compare OLD NEW    Show what moved between two reports. It has its own --help.\n"
+    fputs("\nOther commands:\n"
+          "  compare  acu compare OLD NEW shows what moved between two reports. It has its own "
+          "--help.\n"
           "\nExit status:\n"
           "  any  The program's own, or 128 plus its signal.\n"
           "  1    A report could not be read or written.\n"
           "  2    The options are wrong.\n"
-          "  125  The built-in device could not run the program's kernels.\n"
+          "  125  The program's kernels could not be run or measured.\n"
           "  126  The program could not be started.\n"
           "  127  The program was not found.\n",
           out);
@@ -296,7 +332,8 @@ static const Command command = {
     .print_more_help = print_more_help,
     .examples = "  nvcc -lineinfo -arch=sm_90 app.cu -o app && acu -o before ./app\n"
                 "  acu -i before.acurep -k transpose --page source\n"
-                "  acu -k regex:gemm -s 2 -c 1 --set full --gpu a100 ./app\n"
+                "  acu -k regex:gemm -s 2 -c 1 --set full ./app\n"
+                "  acu --replay-mode rotate -k regex:attention -o loop python train.py\n"
                 "  acu --metrics regex:bank_conflicts --page raw --csv-file counts.csv ./app\n"
                 "  acu compare before.acurep after.acurep --fail-if 'sectors>+5%'\n",
 };
@@ -346,7 +383,10 @@ static bool check_run(const Options *options, GError **error)
 bool options_parse(Options *options, int argc, char **argv, GError **error)
 {
     *options = (Options){
-        .run = {.tmp_dir = g_get_tmp_dir(), .profiles_from_start = true},
+        .run = {.tmp_dir = g_get_tmp_dir(),
+                .profiles_from_start = true,
+                .flushes_caches = true,
+                .kernel_timeout_ns = KERNEL_TIMEOUT_SECONDS * INT64_C(1000000000)},
         .backend = -1,
         .applies_rules = true,
         .printed_name = KERNEL_NAME_DEMANGLED,
@@ -358,6 +398,15 @@ bool options_parse(Options *options, int argc, char **argv, GError **error)
     options->is_csv |= options->csv_file != NULL;
     if (options->source_view && !options->page)
         options->page = PAGE_SOURCE;
+    if (options->is_per_kernel && options->page > PAGE_RAW)
+        return fail_usage(error, "--print-summary per-kernel goes with the details and raw pages");
+    for (unsigned i = 0; options->source_folders && i < options->source_folders->len; i++) {
+        const char *folder = options->source_folders->pdata[i];
+        if (!g_file_test(folder, G_FILE_TEST_IS_DIR))
+            return fail_usage(error, "--source-folders: '%s' is not a folder", folder);
+    }
+    if (options->chip && !options->queries_metrics)
+        return fail_usage(error, "--chips goes with --query-metrics");
     g_auto(Picker) picker = {0};
     if (!picker_init(&picker, run, error))
         return false;
@@ -369,6 +418,9 @@ bool options_parse(Options *options, int argc, char **argv, GError **error)
 void options_clear(Options *options)
 {
     g_clear_pointer(&options->metric_words, g_ptr_array_unref);
+    g_clear_pointer(&options->source_folders, g_ptr_array_unref);
+    g_clear_pointer(&options->run.probe, g_free);
+    g_clear_pointer(&options->run.catalog, catalog_free);
     g_clear_pointer(&options->run.metrics, g_ptr_array_unref);
     g_clear_pointer(&options->run.range_includes, g_ptr_array_unref);
     g_clear_pointer(&options->run.range_excludes, g_ptr_array_unref);

@@ -10,6 +10,7 @@ typedef enum {
     PAGE_RAW,
     PAGE_SOURCE,
     PAGE_SUMMARY,
+    PAGE_SESSION,
 } PageId;
 
 // What the source page shows.
@@ -24,6 +25,7 @@ typedef struct {
     int backend;
 
     const char *output, *import, *log_file, *csv_file;
+    GPtrArray *source_folders; // May be NULL.
     bool forces, imports_sources, is_quiet;
 
     SectionMask set, sections; // Those of --set, and of --section.
@@ -32,12 +34,14 @@ typedef struct {
     bool applies_rules;
 
     int page; // A PageId.
-    bool is_csv;
+    bool is_csv, is_per_kernel;
     int uses_base_units;
     int printed_name; // A KernelNameBase.
     int source_view;  // 0 shows lines where there are any.
 
     bool lists_sets, lists_sections, lists_metrics, lists_rules, lists_gpus, queries_metrics;
+    const char *chip;
+    int query_depth; // A CatalogDepth.
 } Options;
 
 bool options_parse(Options *options, int argc, char **argv, GError **error);

@@ -3,8 +3,6 @@
 #include "acompute/pages.h"
 #include "report/compute/amounts.h"
 
-#define NAMED_METRICS_TITLE "Command line profiler metrics"
-
 static const char *advice_type(const Advice *advice)
 {
     return advice->kind == ADVICE_PROBLEM     ? "OPT"
@@ -46,12 +44,14 @@ static void print_unavailable(const View *view, const Launch *launch, const Sect
     g_autoptr(GHashTable) reasons = g_hash_table_new(NULL, NULL);
     for (const SectionItem *first = section->items; first->label; first++) {
         const char *reason = missing_reason(launch, first->metric);
-        if (launch->values[first->metric].cell.type != CELL_MISSING ||
+        if (!section_item_applies(first, launch) ||
+            launch->values[first->metric].cell.type != CELL_MISSING ||
             !g_hash_table_add(reasons, (char *)reason))
             continue;
         g_autoptr(GString) labels = g_string_new(first->label);
         for (const SectionItem *item = first + 1; item->label; item++) {
-            if (launch->values[item->metric].cell.type == CELL_MISSING &&
+            if (section_item_applies(item, launch) &&
+                launch->values[item->metric].cell.type == CELL_MISSING &&
                 missing_reason(launch, item->metric) == reason)
                 g_string_append_printf(labels, ", %s", item->label);
         }
@@ -129,8 +129,10 @@ static void add_launch_rows(const View *view, Sheet *sheet, const Launch *launch
     for (SectionId id = 0; id < SECTION_COUNT; id++) {
         if (!(view->sections & SECTION_BIT(id)))
             continue;
-        for (const SectionItem *item = sections[id].items; item->label; item++)
-            add_metric_row(view, sheet, launch, sections[id].title, item->label, item->metric);
+        for (const SectionItem *item = sections[id].items; item->label; item++) {
+            if (section_item_applies(item, launch))
+                add_metric_row(view, sheet, launch, sections[id].title, item->label, item->metric);
+        }
     }
     for (unsigned i = 0; i < view->metrics->len; i++) {
         const ChosenMetric *chosen = view->metrics->pdata[i];

@@ -10,18 +10,20 @@ static int by_shown_name(const void *left, const void *right)
 }
 
 // A set stands for everything in the report; sections and names narrow it.
-static GPtrArray *list_metrics(const View *view)
+GPtrArray *page_raw_metrics(View *view)
 {
     GPtrArray *list = chosen_metrics_new();
     for (unsigned i = 0; i < view->metrics->len; i++) {
         const ChosenMetric *chosen = view->metrics->pdata[i];
         chosen_metrics_add(list, chosen->shown, chosen->name);
     }
+    const Launch *first = view_first(view);
     const GPtrArray *names = compute_report_metrics(view->report);
     g_autofree bool *is_wanted = g_new0(bool, names->len);
     for (SectionId id = 0; id < SECTION_COUNT; id++) {
         for (const SectionItem *item = sections[id].items; item->label; item++)
-            is_wanted[item->metric] |= (view->sections & SECTION_BIT(id)) != 0;
+            is_wanted[item->metric] |=
+                view->sections & SECTION_BIT(id) && first && section_item_applies(item, first);
     }
     bool wants_all = view->sections && (view->options->set || !view->options->sections);
     for (MetricId id = 0; id < (MetricId)names->len; id++) {
@@ -60,7 +62,7 @@ static void print_csv(View *view, const GPtrArray *metrics)
 
 void page_raw(View *view)
 {
-    g_autoptr(GPtrArray) metrics = list_metrics(view);
+    g_autoptr(GPtrArray) metrics = page_raw_metrics(view);
     if (view->is_csv) {
         print_csv(view, metrics);
         return;

@@ -2,6 +2,7 @@
 
 #include "acompute/pages.h"
 #include "report/compute/amounts.h"
+#include "report/compute/stalls.h"
 
 #include <math.h>
 #include <string.h>
@@ -16,6 +17,7 @@ typedef enum {
     COLUMN_EXCESS, // Over `other`.
     COLUMN_RATIO,  // To `other`.
     COLUMN_OWN,    // Of one instruction, with no sum.
+    COLUMN_STALL,
 } ColumnKind;
 
 typedef struct {
@@ -26,6 +28,8 @@ typedef struct {
 
 // The text page has those that are not all 0.
 static const Column usual_columns[] = {
+    {"Samples", COLUMN_SUM, HARDWARE_SAMPLES},
+    {"Main Stall", COLUMN_STALL, HARDWARE_SAMPLES},
     {"Executed", COLUMN_SUM, METRIC_INSTRUCTIONS},
     {"Lanes", COLUMN_RATIO, METRIC_THREAD_INSTRUCTIONS, METRIC_INSTRUCTIONS},
     {"Divergent", COLUMN_SUM, METRIC_DIVERGENT_BRANCHES},
@@ -41,7 +45,8 @@ typedef struct {
     const Launch *launch;
     Sheet *sheet;
     GArray *columns;
-    int shown; // SHOW_ flags.
+    bool is_bare; // This code did not run as such, so it has no counts.
+    int shown;    // SHOW_ flags.
 } Page;
 
 typedef const Instruction *const *Run; // Of instructions.
@@ -69,12 +74,22 @@ static double column_value(const Column *column, Run run, unsigned count, bool i
     }
 }
 
+static void add_stall(Sheet *sheet, Run run, unsigned count)
+{
+    double share;
+    const Stall *stall = stall_commonest(run, count, &share);
+    g_autofree char *text = stall ? g_strdup_printf("%s %.0f%%", stall->label, 100 * share) : NULL;
+    sheet_text(sheet, text);
+}
+
 static void add_counts(Page *page, Run run, unsigned count, bool is_line)
 {
     for (unsigned i = 0; i < page->columns->len; i++) {
         const Column *column = &g_array_index(page->columns, Column, i);
         double value = column_value(column, run, count, is_line);
-        if (column->kind == COLUMN_RATIO && isfinite(value))
+        if (column->kind == COLUMN_STALL)
+            add_stall(page->sheet, run, count);
+        else if (column->kind == COLUMN_RATIO && isfinite(value))
             sheet_cell(page->sheet, cell_real(value, 1));
         else
             sheet_number(page->sheet, value || page->view->is_csv ? value : NAN);
@@ -250,7 +265,10 @@ static void show_launch(Page *page, const Listing *listing)
     }
     Run all = (Run)instructions->pdata;
     int asked = view->options->source_view;
-    page->shown = asked ? asked : has_lines ? SHOW_LINES : SHOW_PTX;
+    page->shown = page->is_bare && !has_lines ? SHOW_PTX
+                  : asked                     ? asked
+                  : has_lines                 ? SHOW_LINES
+                                              : SHOW_PTX;
 
     bool uses_usual = !page->columns->len && !view->is_csv;
     for (size_t i = 0; i < G_N_ELEMENTS(usual_columns) && uses_usual; i++) {
@@ -259,10 +277,12 @@ static void show_launch(Page *page, const Listing *listing)
     }
     if (!view->is_csv) {
         print_launch_heading(view, page->launch);
-        if (!has_lines)
-            fputs(listing->count ? "It has no line information; build it with -lineinfo.\n"
-                                 : "The report has none of its instructions.\n",
-                  view->out);
+        const char *why_not = page->launch->values[METRIC_GLOBAL_SECTORS].reason;
+        if (!listing->count)
+            print_wrapped(view->out, "", "The report has none of its instructions%s%s.",
+                          why_not ? ": " : "", why_not ? why_not : "");
+        else if (!has_lines && !page->is_bare)
+            fputs("It has no line information; build it with -lineinfo.\n", view->out);
     }
     if (page->shown & SHOW_LINES)
         show_lines(page, instructions);
@@ -275,20 +295,27 @@ static void show_launch(Page *page, const Listing *listing)
         g_array_set_size(page->columns, 0);
 }
 
+static const Listing *bare_listing(const View *view, const Launch *launch)
+{
+    return launch_is_from_gpu(launch) ? compute_report_ptx(view->report, launch)
+                                      : compute_report_sass(view->report, launch->kernel);
+}
+
 bool page_source(View *view, GError **error)
 {
     const Launch *launch = view_first(view);
-    // The built-in device runs PTX, so its SASS has no counts.
-    bool is_bare_sass =
-        launch && view->options->source_view & SHOW_SASS && g_str_equal(launch->backend, "builtin");
-    if (is_bare_sass && !compute_report_sass(view->report, launch->kernel)->count)
-        return fail(error,
-                    "there is no SASS for launch %" G_GINT64_FORMAT
-                    ": that takes nvdisasm and a cubin for the GPU when profiling. --print-source "
-                    "ptx shows the PTX",
-                    launch->id);
+    // A GPU runs SASS, and the built-in device PTX.
+    bool is_gpu = launch && launch_is_from_gpu(launch);
+    bool is_bare = launch && view->options->source_view & (is_gpu ? SHOW_PTX : SHOW_SASS);
+    if (is_bare && !bare_listing(view, launch)->count)
+        return fail(error, "there is no %s for launch %" G_GINT64_FORMAT ": %s",
+                    is_gpu ? "PTX" : "SASS", launch->id,
+                    is_gpu ? "a cubin holds it only when built with -lineinfo. --print-source sass "
+                             "shows the SASS"
+                           : "that takes nvdisasm and a cubin for the GPU when profiling. "
+                             "--print-source ptx shows the PTX");
     g_autoptr(GArray) columns =
-        is_bare_sass ? g_array_new(FALSE, FALSE, sizeof(Column)) : named_columns(view);
+        is_bare ? g_array_new(FALSE, FALSE, sizeof(Column)) : named_columns(view);
     g_autoptr(Sheet) csv = view->is_csv ? sheet_new(view->out, true) : NULL;
     if (csv) {
         sheet_headings(
@@ -297,8 +324,8 @@ bool page_source(View *view, GError **error)
             sheet_heading(csv, g_array_index(columns, Column, i).heading);
     }
     for (; launch; launch = view_next(view))
-        show_launch(&(Page){view, launch, csv, columns},
-                    is_bare_sass ? compute_report_sass(view->report, launch->kernel)
-                                 : compute_report_listing(view->report, launch));
+        show_launch(&(Page){view, launch, csv, columns, is_bare},
+                    is_bare ? bare_listing(view, launch)
+                            : compute_report_listing(view->report, launch));
     return true;
 }

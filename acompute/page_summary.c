@@ -179,5 +179,6 @@ void page_summary(View *view, const Summary *summary)
               "instead.\n",
               view->out);
     else if (summary->lacks_lines)
-        fputs("Build with -lineinfo to see source lines in place of PTX.\n", view->out);
+        fprintf(view->out, "Build with -lineinfo to see source lines in place of %s.\n",
+                g_str_equal(summary->backend, "gpu") ? "SASS" : "PTX");
 }

@@ -31,7 +31,7 @@ const Launch *view_next(View *view)
     return NULL;
 }
 
-static char *describe_size(const int64_t *size)
+char *describe_size(const int64_t *size)
 {
     return g_strdup_printf("(%" G_GINT64_FORMAT ", %" G_GINT64_FORMAT ", %" G_GINT64_FORMAT ")",
                            size[0], size[1], size[2]);

@@ -20,6 +20,10 @@ typedef struct {
 
 void page_details(View *view);
 void page_raw(View *view);
+// The metrics of the raw page, as ChosenMetric.
+GPtrArray *page_raw_metrics(View *view);
+void page_session(View *view);
+void page_per_kernel(View *view);
 bool page_source(View *view, GError **error);
 void page_summary(View *view, const Summary *summary);
 
@@ -27,6 +31,10 @@ void page_summary(View *view, const Summary *summary);
 const Launch *view_first(View *view);
 const Launch *view_next(View *view);
 
+#define NAMED_METRICS_TITLE "Command line profiler metrics"
+
+// Such as "(32, 8, 1)". Newly allocated.
+char *describe_size(const int64_t *size);
 void print_launch_heading(const View *view, const Launch *launch);
 // The CSV columns that say which launch a row is of.
 extern const char *const launch_headings[];

@@ -17,6 +17,8 @@ bool picker_init(Picker *picker, const RunSettings *settings, GError **error)
     *picker = (Picker){settings->kernel_name,      NULL,
                        settings->kernel_name_base, settings->devices,
                        settings->launch_skip,      settings->launch_count};
+    if (settings->kernel_id && !(picker->kernel_id = kernel_id_new(settings, error)))
+        return false;
     if (!picker->name || !g_str_has_prefix(picker->name, REGEX_PREFIX))
         return true;
     g_autoptr(GError) cause = NULL;
@@ -27,6 +29,7 @@ bool picker_init(Picker *picker, const RunSettings *settings, GError **error)
 void picker_clear(Picker *picker)
 {
     g_clear_pointer(&picker->regex, g_regex_unref);
+    g_clear_pointer(&picker->kernel_id, kernel_id_free);
 }
 
 const char *kernel_name_in(const Kernel *kernel, KernelNameBase base)
@@ -42,6 +45,9 @@ static bool matches(const Picker *picker, const Launch *launch)
         launch->device >= 0 && launch->device < 64 && (picker->devices >> launch->device & 1);
     if (picker->devices && !is_on_device)
         return false;
+    if (picker->kernel_id && !kernel_id_passes(picker->kernel_id, launch->kernel->mangled,
+                                               launch->context, launch->stream))
+        return false;
     const char *name = kernel_name_in(launch->kernel, picker->base);
     if (picker->regex)
         return g_regex_match(picker->regex, name, 0, NULL);
@@ -53,6 +59,7 @@ static bool matches(const Picker *picker, const Launch *launch)
 void picker_rewind(Picker *picker, ComputeReport *report)
 {
     picker->matched = 0;
+    kernel_id_rewind(picker->kernel_id);
     compute_report_rewind(report);
 }
 

@@ -1,7 +1,7 @@
 // Applies -k, -s, -c and --devices to the launches of a report.
 #pragma once
 
-#include "acompute/run/run.h"
+#include "acompute/run/kernel_id.h"
 #include "report/compute/reader.h"
 
 // Zeroed, it passes everything.
@@ -11,6 +11,7 @@ typedef struct {
     KernelNameBase base;
     uint64_t devices, skip, count;
     uint64_t matched;
+    KernelId *kernel_id;
 } Picker;
 
 bool picker_init(Picker *picker, const RunSettings *settings, GError **error);

@@ -1,7 +1,7 @@
 #include "acompute/profile.h"
 
+#include "acompute/request.h"
 #include "acompute/show.h"
-#include "collect/backend.h"
 #include "report/compute/amounts.h"
 #include "report/compute/format.h"
 #include "report/output.h"
@@ -9,8 +9,6 @@
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#define BUILTIN_REMEDY "Pass --backend builtin to run the kernels on the CPU and count there"
 
 typedef struct {
     char *path;       // NULL without -o.
@@ -24,55 +22,6 @@ static void claim_clear(Claim *claim)
     g_free(claim->path);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Claim, claim_clear)
-
-// On a machine with a GPU, kernels run on the CPU only when the user says so.
-static bool choose_backend(Options *options, GError **error)
-{
-    if (!backend_default(&options->backend, BACKEND_AUTO, error))
-        return false;
-    if (options->backend == BACKEND_GPU || options->backend == BACKEND_NONE)
-        return fail_usage(error,
-                          "the back end '%s' is not available in this version. " BUILTIN_REMEDY,
-                          choice_name(backend_choices, options->backend));
-    if (options->backend == BACKEND_BUILTIN)
-        return true;
-    options->run.is_automatic = true;
-    g_autofree DriverProbe *probe = g_new(DriverProbe, 1);
-    backend_probe(probe, NULL);
-    if (probe->state == DRIVER_WORKING)
-        return fail_usage(error, "this machine has a GPU, and reading a GPU's counters is not "
-                                 "available in this version. " BUILTIN_REMEDY);
-    return probe->state == DRIVER_ABSENT ||
-           fail(error, "NVIDIA's driver is installed, but %s. " BUILTIN_REMEDY, probe->problem);
-}
-
-static void request_metric(GPtrArray *names, const char *name)
-{
-    if (!g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL))
-        g_ptr_array_add(names, g_strdup(name));
-}
-
-// One pass gives every count, so any section brings them all, for rules and later comparisons.
-static void request_metrics(Options *options, const GPtrArray *chosen)
-{
-    SectionMask mask = options_sections(options);
-    bool wants_all = mask || options->rules || options->page == PAGE_SUMMARY;
-    GPtrArray *names = options->run.metrics = g_ptr_array_new_with_free_func(g_free);
-    for (MetricId id = 0; id < BUILTIN_METRIC_COUNT && wants_all; id++) {
-        if (known_metrics[id].scope != BUILTIN_BY_INSTRUCTION)
-            request_metric(names, known_metrics[id].name);
-    }
-    for (SectionId id = 0; id < SECTION_COUNT; id++) {
-        if (!(mask & SECTION_BIT(id)))
-            continue;
-        for (const SectionItem *item = sections[id].items; item->label; item++)
-            request_metric(names, known_metrics[item->metric].name);
-    }
-    for (unsigned i = 0; i < chosen->len; i++)
-        request_metric(names, ((ChosenMetric *)chosen->pdata[i])->name);
-    options->run.wants_instructions = wants_all || options->output || options->page == PAGE_SOURCE;
-    options->run.wants_sass = options->output || options->source_view & SHOW_SASS;
-}
 
 static bool claim_output(Claim *claim, const Options *options, GError **error)
 {
@@ -103,6 +52,12 @@ static void write_facts(ComputeWriter *writer, const Options *options, const GPt
     g_autofree char *time = g_date_time_format(now, "%FT%TZ");
     compute_write_fact(writer, "command", cell_text(command));
     compute_write_fact(writer, "start_time", cell_text(time));
+    if (options->run.probe) {
+        static const char *const modes[] = {"kernel", "application", "rotate"};
+        compute_write_fact(writer, "replay_mode", cell_text(modes[options->run.replay_mode]));
+        compute_write_fact(writer, "cache_control",
+                           cell_text(options->run.flushes_caches ? "all" : "none"));
+    }
     compute_write_fact(writer, FACT_SECTIONS, cell_text(section_names));
     compute_write_fact(writer, FACT_METRICS, cell_text(metric_names->str));
 }
@@ -116,6 +71,7 @@ static ComputeReport *record(Options *options, const GPtrArray *chosen, Claim *c
         compute_writer_new(claim->path, options->run.tmp_dir, options->imports_sources, error);
     if (!writer)
         return NULL;
+    compute_writer_search(writer, options->source_folders);
     write_facts(writer, options, chosen);
     *status = run_profile(&options->run, writer, program);
     compute_write_fact(writer, FACT_EXIT_STATUS, cell_integer(*status));
@@ -135,8 +91,7 @@ static ComputeReport *record(Options *options, const GPtrArray *chosen, Claim *c
 static bool profile_and_show(Options *options, Program *program, int *status, GError **error)
 {
     g_autoptr(GPtrArray) chosen = chosen_metrics_new();
-    if (!metrics_choose_all(chosen, options->metric_words, NULL, error) ||
-        !choose_backend(options, error))
+    if (!request_backend(options, error) || !request_choose(options, chosen, error))
         return false;
     request_metrics(options, chosen);
     g_auto(Claim) claim = {0};

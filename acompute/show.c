@@ -84,6 +84,8 @@ static bool choose(View *view, GError **error)
     if (!metrics_choose_all(view->metrics, options->metric_words,
                             compute_report_metrics(view->report), error))
         return false;
+    if (compute_report_is_from_gpu(view->report))
+        chosen_metrics_for_gpu(view->metrics);
     if (!view->sections && !view->metrics->len)
         choose_as_recorded(view);
     SectionMask usual = sections_of_set(SET_DEFAULT);
@@ -143,6 +145,10 @@ static void show_unasked(View *view, const Outputs *outputs)
 
 static bool show_page(View *view, const Outputs *outputs, GError **error)
 {
+    if (view->options->is_per_kernel) {
+        page_per_kernel(view);
+        return true;
+    }
     switch ((PageId)view->options->page) {
     case PAGE_UNSPECIFIED:
         show_unasked(view, outputs);
@@ -152,6 +158,9 @@ static bool show_page(View *view, const Outputs *outputs, GError **error)
         break;
     case PAGE_RAW:
         page_raw(view);
+        break;
+    case PAGE_SESSION:
+        page_session(view);
         break;
     case PAGE_SOURCE:
         return page_source(view, error);
@@ -177,6 +186,7 @@ bool show_report(const Options *options, ComputeReport *report, const Outputs *o
     g_autoptr(GPtrArray) metrics = chosen_metrics_new();
     View view = {options, report, .out = outputs_for_page(outputs), .is_csv = options->is_csv,
                  .metrics = metrics};
+    compute_report_search(report, options->source_folders);
     // A run has said these as it went.
     const GPtrArray *notes = compute_report_notes(report);
     for (unsigned i = 0; i < notes->len && options->import; i++) {

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import acu
+import acu_gpu
 import device
 import gpu
 import importing
@@ -17,6 +18,7 @@ import sampling
 import sessions
 from results import Result, print_table
 
+PARTS_WITH_GPU = {"gpu": gpu.run, "acu-gpu": acu_gpu.run}
 PARTS_WITH_NO_GPU = {
     "local": local.run,
     "sampling": sampling.run,
@@ -32,15 +34,16 @@ PARTS_WITH_NO_GPU = {
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("only", nargs="?", choices=["gpu", *PARTS_WITH_NO_GPU])
+    parser.add_argument("only", nargs="?", choices=[*PARTS_WITH_GPU, *PARTS_WITH_NO_GPU])
     only = parser.parse_args().only
     build = Path(os.environ.get("BUILD", Path(__file__).parent.parent / "build")).resolve()
     results: list[Result] = []
-    if only in (None, "gpu"):
-        if gpu.has_gpu(build):
-            results += gpu.run(build)
-        else:
-            print("There is no GPU, so its benchmarks are left out.")
+    on_gpu = [run for name, run in PARTS_WITH_GPU.items() if only in (None, name)]
+    if on_gpu and not gpu.has_gpu(build):
+        print("There is no GPU, so its benchmarks are left out.")
+        on_gpu = []
+    for run in on_gpu:
+        results += run(build)
     for name, run in PARTS_WITH_NO_GPU.items():
         if only in (None, name):
             results += run(build)

@@ -81,7 +81,8 @@ def page(name: str, help_text: Help, version: str, all_names: list[str]) -> str:
 def main(program: Path, folder: Path) -> None:
     version = output_of(program, "--version").split()[-1]
     helps = {program.name: read_help(program)}
-    for command, _ in COMMAND.findall(helps[program.name].sections.get("Commands", "")):
+    sections = helps[program.name].sections
+    for command, _ in COMMAND.findall(sections.get("Commands", sections.get("Other commands", ""))):
         helps[f"{program.name}-{command}"] = read_help(program, command)
     for name, help_text in helps.items():
         (folder / f"{name}.1").write_text(page(name, help_text, version, list(helps)))

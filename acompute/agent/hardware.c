@@ -7,6 +7,7 @@ enum {
     LOCAL_WORD = 4,
     LANES_IN_LOCAL_SECTOR = SECTOR_SIZE / LOCAL_WORD,
     SET_BITS = 6,
+    SHARED_SECTOR_BITS = 16,
 };
 
 // Holds a value for each lane at most.
@@ -102,6 +103,26 @@ Cost shared_cost(const uint64_t addresses[HGGC_LANES], uint32_t lanes, uint32_t 
         cost.ideal += group != 0;
     }
     return cost;
+}
+
+uint32_t atomic_sectors(const uint64_t addresses[HGGC_LANES], uint32_t lanes)
+{
+    uint32_t count = 0;
+    for (uint32_t turn; lanes; lanes &= ~turn) {
+        turn = distinct_lanes(addresses, lanes, 1);
+        count += count_lanes(distinct_lanes(addresses, turn, SECTOR_SIZE));
+    }
+    return count;
+}
+
+uint32_t bypass_sectors(const uint64_t sources[HGGC_LANES], const uint64_t targets[HGGC_LANES],
+                        uint32_t lanes)
+{
+    uint64_t pairs[HGGC_LANES];
+    FOR_EACH_LANE (lane, lanes)
+        pairs[lane] = sources[lane] / LINE_SIZE << SHARED_SECTOR_BITS |
+                      (uint16_t)(targets[lane] / SECTOR_SIZE);
+    return count_lanes(distinct_lanes(pairs, lanes, 1));
 }
 
 uint32_t most_lanes_at_one_address(const uint64_t addresses[HGGC_LANES], uint32_t lanes)

@@ -6,6 +6,7 @@
 
 enum {
     SECTOR_SIZE = 32,
+    LINE_SIZE = 128,
     BANK_COUNT = 32,
     BANK_WIDTH = 4,
 };
@@ -22,6 +23,13 @@ Cost local_cost(const uint64_t addresses[HGGC_LANES], uint32_t lanes, uint32_t s
 // `is_plain_load` is for ld, which alone can serve neighbouring lanes together.
 Cost shared_cost(const uint64_t addresses[HGGC_LANES], uint32_t lanes, uint32_t size,
                  bool is_plain_load);
+
+// L1 counts some requests' sectors otherwise than global_cost does. An atomic takes a sector once
+// for each lane at its commonest address...
+uint32_t atomic_sectors(const uint64_t addresses[HGGC_LANES], uint32_t lanes);
+// ...and a cp.async.cg takes each sector of shared memory once for each line that fills it.
+uint32_t bypass_sectors(const uint64_t sources[HGGC_LANES], const uint64_t targets[HGGC_LANES],
+                        uint32_t lanes);
 
 uint32_t most_lanes_at_one_address(const uint64_t addresses[HGGC_LANES], uint32_t lanes);
 

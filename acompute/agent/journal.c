@@ -3,23 +3,43 @@
 #include "hgpti/proc_stat.h"
 
 #include <limits.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/resource.h>
+
+enum {
+    PAGE_BYTES = 4096,
+    WINDOW_BYTES = 256 << 10,
+};
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static char folder_path[PATH_MAX], path[PATH_MAX];
 static off_t end; // 0 until the file is made. No child that is forked after that can launch.
+// The mapped part of the file, which holds its end. System calls would cost a short launch more
+// than all the rest.
+static char *window;
+static off_t window_start, window_end;
+static RecordBuffer *_Atomic spare;
 
 void journal_start(const char *folder)
 {
     snprintf(folder_path, sizeof folder_path, "%s", folder);
 }
 
-bool record_begin(Record *record, RecordType type)
+bool record_begin(Record *record, uint32_t type)
 {
-    *record = (Record){0};
-    if ((record->out = open_memstream(&record->bytes, &record->size)))
-        record_bytes(record, &(RecordHeader){type}, sizeof(RecordHeader));
-    return record->out != NULL;
+    RecordBuffer *buffer = atomic_exchange(&spare, NULL);
+    if (!buffer && (buffer = malloc(sizeof *buffer)) &&
+        !(buffer->out = open_memstream(&buffer->bytes, &buffer->size))) {
+        free(buffer);
+        return false;
+    }
+    if (!buffer)
+        return false;
+    *record = (Record){buffer->out, buffer};
+    record_bytes(record, &(RecordHeader){type}, sizeof(RecordHeader));
+    return true;
 }
 
 void record_bytes(Record *record, const void *bytes, size_t size)
@@ -39,62 +59,92 @@ void record_text(Record *record, const char *text)
 
 void record_discard(Record *record)
 {
-    fclose(record->out);
-    free(record->bytes);
+    RecordBuffer *buffer = record->buffer;
+    if (ftell(buffer->out) < WINDOW_BYTES) {
+        rewind(buffer->out);
+        buffer = atomic_exchange(&spare, buffer);
+    }
+    if (!buffer)
+        return;
+    fclose(buffer->out);
+    free(buffer->bytes);
+    free(buffer);
 }
 
-// A write that fails is taken back, so that the next one starts where a record should.
-static bool append(int file, Record *record)
+// Blocks are allocated first, since a store into a hole on a full disk would be a SIGBUS.
+static bool map_window(int file, off_t size)
 {
-    if (fflush(record->out) != 0 || ferror(record->out) || record->size > UINT32_MAX)
-        return false;
-    RecordHeader *header = (RecordHeader *)record->bytes;
-    header->size = record->size;
-    header->number = control->record_count++;
+    off_t start = end - end % PAGE_BYTES;
     // Going past this limit would raise a signal in the program.
     struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && end + record->size > limit.rlim_cur)
+    if ((getrlimit(RLIMIT_FSIZE, &limit) == 0 && (rlim_t)(end + size) > limit.rlim_cur) ||
+        posix_fallocate(file, end, size) != 0)
         return false;
-    for (size_t done = 0; done < record->size;) {
-        ssize_t count = pwrite(file, record->bytes + done, record->size - done, end + done);
-        if (count < 0 && errno != EINTR) {
-            (void)!ftruncate(file, end);
-            return false;
-        }
-        done += count > 0 ? count : 0;
-    }
-    end += record->size;
+    char *mapped = mmap(NULL, end + size - start, PROT_WRITE, MAP_SHARED, file, start);
+    if (mapped == MAP_FAILED)
+        return false;
+    if (window)
+        munmap(window, window_end - window_start);
+    window = mapped;
+    window_start = start;
+    window_end = end + size;
     return true;
 }
 
-static int create(void)
+// The file is not kept open, since programs close descriptors that they do not know.
+static bool make_room(off_t size)
+{
+    if (end + size <= window_end)
+        return true;
+    int file = open(path, O_RDWR | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    // Most processes of a test suite write little.
+    bool has_room = map_window(file, size + MIN(end, WINDOW_BYTES)) || map_window(file, size);
+    close(file);
+    return has_room;
+}
+
+// The reader takes a type of 0 for the end, so that is written last.
+static bool append(RecordBuffer *buffer)
+{
+    if (fflush(buffer->out) != 0 || ferror(buffer->out) || buffer->size > UINT32_MAX ||
+        !make_room((off_t)buffer->size))
+        return false;
+    RecordHeader *header = (RecordHeader *)buffer->bytes;
+    header->size = buffer->size;
+    header->number = control->record_count++;
+    char *place = window + (end - window_start);
+    memcpy(place + 1, buffer->bytes + 1, buffer->size - 1);
+    __atomic_store_n(place, *buffer->bytes, __ATOMIC_RELEASE);
+    end += (off_t)buffer->size;
+    return true;
+}
+
+static bool create(void)
 {
     Record record;
     if (snprintf(path, sizeof path, "%s/" JOURNAL_PREFIX "%d-XXXXXX", folder_path, getpid()) >=
             (int)sizeof path ||
         !record_begin(&record, RECORD_PROCESS))
-        return -1;
+        return false;
     record_number(&record, getpid());
     record_number(&record, proc_own_pid_namespace());
     record_text(&record, program_invocation_short_name);
     int file = mkostemp(path, O_CLOEXEC);
-    if (file >= 0 && !append(file, &record)) {
+    if (file >= 0) {
         close(file);
-        unlink(path);
-        file = -1;
+        if (!append(record.buffer))
+            unlink(path);
     }
     record_discard(&record);
-    return file;
+    return end != 0;
 }
 
-// The file is not kept open, since programs close descriptors that they do not know.
 bool record_end(Record *record)
 {
     LOCK(&lock);
-    int file = end ? open(path, O_WRONLY | O_CLOEXEC) : create();
-    bool is_kept = file >= 0 && append(file, record);
-    if (file >= 0)
-        close(file);
+    bool is_kept = (end || create()) && append(record->buffer);
     record_discard(record);
     return is_kept;
 }

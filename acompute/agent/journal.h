@@ -4,15 +4,20 @@
 #include "acompute/agent/agent.h"
 
 typedef struct {
-    FILE *out; // NULL when out of memory.
-    char *bytes;
+    FILE *out;
+    char *bytes; // These two are as of the last fflush.
     size_t size;
+} RecordBuffer;
+
+typedef struct {
+    FILE *out; // The buffer's.
+    RecordBuffer *buffer;
 } Record;
 
 // Keeps the folder's path.
 void journal_start(const char *folder);
 
-bool record_begin(Record *record, RecordType type);
+bool record_begin(Record *record, uint32_t type);
 void record_bytes(Record *record, const void *bytes, size_t size);
 void record_number(Record *record, uint64_t number);
 void record_text(Record *record, const char *text);

@@ -71,7 +71,7 @@ static void record_counts(Record *record, const Counting *counting)
     if (fflush(record->out) != 0 || ferror(record->out))
         return;
     for (size_t i = 0; i < COUNT_OF(starts); i++)
-        memcpy(record->bytes + starts[i], &lengths[i], sizeof *lengths);
+        memcpy(record->buffer->bytes + starts[i], &lengths[i], sizeof *lengths);
 }
 
 static bool record_launch(const HggcLaunch *launch, Counting *counting, LaunchHeader header)

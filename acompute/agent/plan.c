@@ -98,6 +98,7 @@ static bool place_sites(const HggcFunction *function, Step *steps, Plan *plan)
         steps[i].operation = operation_of(&instructions[i], is_read);
         steps[i].fragment = fragment_layout(name);
         steps[i].is_plain_load = opcode_is(name, "ld");
+        steps[i].bypasses_l1 = modifier_is(name, "cg");
         bool is_site = steps[i].operation != OPERATION_COUNT && !steps[i].is_merged_away;
         steps[i].site = is_site ? plan->site_count++ : NO_INDEX;
     }

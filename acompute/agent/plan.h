@@ -11,6 +11,7 @@ typedef struct {
     uint8_t operation;  // MemoryOperation
     uint8_t fragment;   // FragmentLayout
     bool is_plain_load; // See shared_cost.
+    bool bypasses_l1;
     bool is_point;
     bool is_table_branch;
     bool ends_block;

@@ -2,6 +2,8 @@
 // the layout is not kept from version to version.
 #pragma once
 
+#include "acompute/gpu_agent/protocol.h"
+
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdbool.h>
@@ -10,10 +12,15 @@
 #define ACU_AGENT_FILE "asight/libacu-agent.so" // Within lib/.
 #define ACU_FOLDER_VARIABLE "ASIGHT_ACU_FOLDER"
 
+typedef struct {
+    uint32_t device, context, stream;
+    uint32_t is_profiling; // The program has not switched the profiler off.
+} Origin;
+
 // The front end applies the filters, since it has the demangler and sees every process.
 typedef struct {
-    uint32_t pid, device;
-    uint32_t is_profiling; // The program has not switched the profiler off.
+    uint32_t pid;
+    Origin origin;
     // The kernel's name, and then the open ranges, outermost first. Each is a RangeStyle, a domain
     // and a name. Every string ends with a NUL, and one more NUL ends the ranges.
     char text[256 << 10];
@@ -36,6 +43,7 @@ typedef struct {
     _Atomic bool is_done; // No further launch is wanted.
     _Atomic uint64_t lost_launches;
     _Atomic uint64_t record_count;
+    GpuControl gpu;
 
     pthread_mutex_t front_end; // Held for as long as questions are answered.
     pthread_mutex_t asking;
@@ -61,7 +69,7 @@ typedef enum {
 } RecordType;
 
 typedef struct {
-    uint32_t type;
+    uint32_t type;   // Under 256. Zeros follow the last record.
     uint32_t size;   // With this header.
     uint64_t number; // Among the records of all processes.
 } RecordHeader;
@@ -140,7 +148,8 @@ typedef struct {
 typedef struct {
     Traffic traffic[MEMORY_SPACE_COUNT];
     uint64_t repeats[MEMORY_SPACE_COUNT]; // The most lanes of each atomic at one address.
-    int64_t stride;                       // 0 if none prevails.
+    int64_t l1_surplus; // What L1's count of global sectors has beyond their cost.
+    int64_t stride;     // 0 if none prevails.
     uint32_t size;
     uint32_t unknown_spaces; // A mask of those where only the bytes are known.
 } SiteCounts;

@@ -54,6 +54,15 @@ static void print_ranges(const Range *range, FILE *out)
     }
 }
 
+void ranges_print(const OpenRanges *ranges, FILE *out)
+{
+    for (const char *next = ranges ? ranges->text : ""; *next;) {
+        const char *domain = next + 1, *name = strchr(domain, '\0') + 1;
+        fprintf(out, "%s%s%s%s", next == ranges->text ? "" : "/", domain, *domain ? "@" : "", name);
+        next = strchr(name, '\0') + 1;
+    }
+}
+
 const OpenRanges *ranges_open_here(void)
 {
     LOCK(&lock);

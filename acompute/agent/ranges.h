@@ -1,7 +1,7 @@
 // The program's open NVTX and HGTX ranges, when the agent is their injection library.
 #pragma once
 
-#include <stddef.h>
+#include <stdio.h>
 
 typedef struct {
     size_t size;
@@ -11,3 +11,5 @@ typedef struct {
 // The process's started ranges, and then those that this thread has pushed. The result lasts for
 // ever. NULL if there are none.
 const OpenRanges *ranges_open_here(void);
+// As a report names them. Accepts NULL.
+void ranges_print(const OpenRanges *ranges, FILE *out);

@@ -71,6 +71,7 @@ ALWAYS_INLINE void count_last_request(Site *site)
     const LastRequest *last = &site->last;
     add_traffic(&site->counts.traffic[last->space], last->traffic);
     site->counts.repeats[last->space] += last->repeats;
+    site->counts.l1_surplus += last->l1_surplus;
     if (last->traffic.cost > last->traffic.ideal)
         note_waste(site, last->stride);
 }
@@ -95,6 +96,9 @@ static void work_out(Site *site, const Step *step, const Request *request)
     last->traffic = (Traffic){1, cost.count, cost.ideal, request->bytes};
     last->leaders = cost.leaders;
     last->repeats = is_atomic(step) ? most_lanes_at_one_address(addresses, lanes) : 0;
+    last->l1_surplus = last->repeats > 1 && request->space == MEMORY_GLOBAL
+                           ? atomic_sectors(addresses, lanes) - cost.count
+                           : 0;
     last->stride = cost.count > cost.ideal ? prevailing_stride(addresses, lanes) : 0;
     site->counts.size = size;
 }
@@ -187,6 +191,10 @@ static void count_copy(Tally *tally, Site *site, const HggcEvent *event, const H
                      access->addresses};
     if (read.lanes)
         count_request(tally, site, step, HGGC_READ, &read);
+    if (read.lanes && step->bypasses_l1)
+        site->counts.l1_surplus +=
+            (int64_t)bypass_sectors(read.addresses, write.addresses, read.lanes) -
+            (int64_t)site->last.traffic.cost;
     count_request(tally, site, step, HGGC_WRITE, &write);
     tally->copy.lanes = tally->copy.bytes = 0;
 }
@@ -401,6 +409,7 @@ SiteCounts tally_sum_site(const Tally *first, uint32_t site)
             add_traffic(&sum.traffic[space], counts->traffic[space]);
             sum.repeats[space] += counts->repeats[space];
         }
+        sum.l1_surplus += counts->l1_surplus;
         sum.size = MAX(sum.size, counts->size);
         sum.unknown_spaces |= counts->unknown_spaces;
     }

@@ -17,7 +17,7 @@ typedef struct {
     int64_t stride; // Unless it is linear, the prevailing one.
     Traffic traffic;
     uint32_t leaders;
-    uint32_t repeats;
+    uint32_t repeats, l1_surplus;
     uint32_t offsets[HGGC_LANES]; // From its first lane, unless it is linear.
 } LastRequest;
 

@@ -1,5 +1,6 @@
 #include "acompute/run/filter.h"
 
+#include "acompute/run/kernel_id.h"
 #include "common/demangle.h"
 #include "report/compute/reader.h"
 
@@ -18,6 +19,7 @@ typedef enum {
     REFUSED_DEVICE,
     REFUSED_RANGES,
     REFUSED_NAME,
+    REFUSED_ID,
     REFUSED_SKIPPED,
     ACCEPTED,
 } Verdict;
@@ -31,6 +33,7 @@ typedef struct {
 struct Filter {
     const RunSettings *settings;
     GRegex *kernel_regex;
+    KernelId *kernel_id;
     GPtrArray *includes, *excludes;
     GHashTable *name_matches; // By mangled name.
     Seen kernels, ranges;
@@ -67,6 +70,8 @@ Filter *filter_new(const RunSettings *settings, GError **error)
         fail_usage(error, "cannot read the kernel's name: %s", cause->message);
         return NULL;
     }
+    if (settings->kernel_id && !(filter->kernel_id = kernel_id_new(settings, error)))
+        return NULL;
     if (!read_patterns(settings->range_includes, filter->includes, error) ||
         !read_patterns(settings->range_excludes, filter->excludes, error))
         return NULL;
@@ -77,6 +82,7 @@ void filter_free(Filter *filter)
 {
     if (filter->kernel_regex)
         g_regex_unref(filter->kernel_regex);
+    kernel_id_free(filter->kernel_id);
     g_ptr_array_unref(filter->includes);
     g_ptr_array_unref(filter->excludes);
     g_hash_table_unref(filter->name_matches);
@@ -88,9 +94,9 @@ void filter_free(Filter *filter)
 bool filter_takes_all(const Filter *filter)
 {
     const RunSettings *settings = filter->settings;
-    return !settings->kernel_name && !settings->launch_skip && !settings->launch_count &&
-           !settings->devices && !settings->is_application_only && !filter->includes->len &&
-           !filter->excludes->len;
+    return !settings->kernel_name && !settings->kernel_id && !settings->launch_skip &&
+           !settings->launch_count && !settings->devices && !settings->is_application_only &&
+           !filter->includes->len && !filter->excludes->len;
 }
 
 static void note_seen(Seen *seen, const char *name)
@@ -109,10 +115,7 @@ static bool name_matches(Filter *filter, const char *kernel)
     if (g_hash_table_lookup_extended(filter->name_matches, kernel, NULL, &answer))
         return answer;
     const RunSettings *settings = filter->settings;
-    g_autofree char *name =
-        settings->kernel_name_base == KERNEL_NAME_FUNCTION    ? demangle_short(kernel)
-        : settings->kernel_name_base == KERNEL_NAME_DEMANGLED ? demangle(kernel)
-                                                              : g_strdup(kernel);
+    g_autofree char *name = kernel_name_from(kernel, settings->kernel_name_base);
     bool matches = filter->kernel_regex
                        ? g_regex_match(filter->kernel_regex, name, 0, NULL)
                        : !settings->kernel_name || g_str_equal(settings->kernel_name, name);
@@ -152,6 +155,9 @@ static Verdict judge(Filter *filter, const Candidate *candidate)
         return REFUSED_RANGES;
     if (!has_name)
         return REFUSED_NAME;
+    if (filter->kernel_id && !kernel_id_passes(filter->kernel_id, candidate->kernel,
+                                               candidate->context, candidate->stream))
+        return REFUSED_ID;
     return filter->counts[REFUSED_SKIPPED] < settings->launch_skip ? REFUSED_SKIPPED : ACCEPTED;
 }
 
@@ -166,6 +172,12 @@ bool filter_accepts(Filter *filter, const Candidate *candidate)
         note_seen(&filter->ranges, expression);
     }
     return verdict == ACCEPTED;
+}
+
+void filter_rewind(Filter *filter)
+{
+    memset(filter->counts, 0, sizeof filter->counts);
+    kernel_id_rewind(filter->kernel_id);
 }
 
 bool filter_is_spent(const Filter *filter)
@@ -190,6 +202,7 @@ char *filter_explain_silence(const Filter *filter)
         [REFUSED_DEVICE] = "on another device",
         [REFUSED_RANGES] = "outside the chosen ranges",
         [REFUSED_NAME] = "with another name",
+        [REFUSED_ID] = "with another --kernel-id",
         [REFUSED_SKIPPED] = "skipped",
     };
     if (filter->counts[ACCEPTED])

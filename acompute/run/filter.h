@@ -6,7 +6,7 @@
 
 typedef struct {
     const char *kernel; // Mangled.
-    unsigned device;
+    unsigned device, context, stream;
     bool is_in_child_process;
     bool is_profiling; // The program has not switched the profiler off.
     const OpenRange *ranges;
@@ -23,6 +23,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Filter, filter_free)
 // If so, it need be shown only the launches that are made with the profiler off.
 bool filter_takes_all(const Filter *filter);
 bool filter_accepts(Filter *filter, const Candidate *candidate);
+// For another run of the program.
+void filter_rewind(Filter *filter);
 // It will accept no more.
 bool filter_is_spent(const Filter *filter);
 

@@ -12,6 +12,7 @@ struct MachineCode {
     GHashTable *notes;     // Those that were written. It also owns each `unknown`.
     GHashTable *assembled; // KernelResources, by the kernel and its PTX's checksum.
     GHashTable *symbols;   // For each cubin, a set of its launched kernels' indices.
+    int64_t listing;       // The one that is being written.
 };
 
 MachineCode *machine_code_new(const Gpu *gpu, ComputeWriter *writer)
@@ -133,6 +134,14 @@ KernelResources machine_code_resources(MachineCode *code, const char *kernel, GB
     return resources;
 }
 
+static void write_instruction(void *data, const ComputeInstruction *instruction)
+{
+    const MachineCode *code = data;
+    ComputeInstruction row = *instruction;
+    row.code = code->listing;
+    compute_write_instruction(code->writer, &row);
+}
+
 void machine_code_write_sass(MachineCode *code)
 {
     g_autofree char *nvdisasm = toolkit_find_program("nvdisasm", "NVDISASM_PATH");
@@ -144,17 +153,12 @@ void machine_code_write_sass(MachineCode *code)
         for (const GList *symbol = list; symbol; symbol = symbol->next)
             g_string_append_printf(indices, "%u%s", GPOINTER_TO_UINT(symbol->data),
                                    symbol->next ? "," : "");
-        const char *words[] = {nvdisasm,
-                               "--print-code",
-                               "--print-line-info-inline",
-                               "--cuda-function-index",
-                               indices->str,
-                               TOOL_INPUT,
-                               NULL};
         g_autoptr(GError) error = NULL;
-        g_autoptr(GBytes) listing = tool_run(words, cubin, &error);
+        g_autoptr(GBytes) listing = sass_list(nvdisasm, cubin, indices->str, &error);
         if (listing) {
-            sass_write(code->writer, g_bytes_get_data(listing, NULL));
+            const char *text = g_bytes_get_data(listing, NULL);
+            code->listing = compute_write_code(code->writer, CODE_SASS, text);
+            sass_read(text, write_instruction, code);
         } else {
             g_autofree char *note = g_strdup_printf("nvdisasm gave no SASS: %s", error->message);
             compute_write_note(code->writer, note);

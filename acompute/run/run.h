@@ -1,6 +1,8 @@
-// Runs the user's program on the built-in device, and writes what its kernels did.
+// Runs the user's program on either back end, and writes what its kernels did.
 #pragma once
 
+#include "acompute/run/gpu/catalog.h"
+#include "collect/backend.h"
 #include "collect/program.h"
 #include "report/compute/writer.h"
 
@@ -17,6 +19,7 @@ typedef struct {
 
     const char *kernel_name; // Exact, or "regex:" and a pattern that GRegex accepts. NULL is all.
     int kernel_name_base;    // A KernelNameBase.
+    const char *kernel_id;   // As --kernel-id takes it, or NULL.
     uint64_t launch_skip;    // Of the launches that the other filters pass.
     uint64_t launch_count;   // 0 is all.
     uint64_t devices;        // A mask of ordinals. 0 is all.
@@ -29,6 +32,13 @@ typedef struct {
     GPtrArray *range_excludes;
 
     const char *gpu; // Whose occupancy and roofline to work out. NULL is the default.
+
+    DriverProbe *probe; // NULL for the built-in device, which needs none of this group.
+    Catalog *catalog;   // NULL where all the metrics are known ones.
+    int replay_mode;    // A ReplayMode.
+    bool flushes_caches;
+    int64_t kernel_timeout_ns;
+    bool wants_samples, wants_topology;
 
     // The names of the launch's metrics to write, with no aliases, patterns or repeats. Those that
     // the back end cannot give are written as unavailable.

@@ -1,20 +1,32 @@
 #include "acompute/run/sass.h"
 
 #include "acompute/run/blame.h"
+#include "acompute/run/tool.h"
 
 #include <string.h>
 
-void sass_write(ComputeWriter *writer, const char *listing)
+GBytes *sass_list(const char *nvdisasm, GBytes *cubin, const char *indices, GError **error)
+{
+    const char *words[] = {nvdisasm,
+                           "--print-code",
+                           "--print-line-info-inline",
+                           TOOL_INPUT,
+                           indices ? "--cuda-function-index" : NULL,
+                           indices,
+                           NULL};
+    return tool_run(words, cubin, error);
+}
+
+void sass_read(const char *listing, SassSink *sink, void *data)
 {
     g_autoptr(GRegex) pattern =
-        g_regex_new("^(?:\\.text\\.(?<function>\\S+):"
+        g_regex_new("^(?:(?:[ \\t]*\\.section[ \\t]+)?\\.text\\.(?<function>[^\\s,:]+)[,:].*"
                     "|[ \\t]*//## File \"(?<file>.*?)\", line (?<line>\\d+).*"
                     "|[ \\t]*/\\*(?<address>[0-9a-f]+)\\*/[ \\t]+(?<text>.*?)[ \\t]*;.*)$",
                     G_REGEX_MULTILINE | G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);
     g_autoptr(GStringChunk) strings = g_string_chunk_new(0);
     g_autoptr(GHashTable) files = blame_files_new();
-    ComputeInstruction instruction = {.code = compute_write_code(writer, CODE_SASS, listing),
-                                      .language = CODE_SASS};
+    ComputeInstruction instruction = {.language = CODE_SASS};
     Blame blame = {0};
     bool follows_line = false;
     g_autoptr(GMatchInfo) match = NULL;
@@ -38,7 +50,7 @@ void sass_write(ComputeWriter *writer, const char *listing)
             instruction.text = text;
             instruction.file = blame.file;
             instruction.line = blame.line;
-            compute_write_instruction(writer, &instruction);
+            sink(data, &instruction);
         }
     }
 }

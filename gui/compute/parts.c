@@ -280,7 +280,7 @@ static void add_section_row(GtkGrid *grid, int index, const SectionItem *item, R
 
 static bool is_listed(const HeldLaunch *held, const SectionItem *item)
 {
-    return true;
+    return section_item_applies(item, &held->launch);
 }
 
 // A line for each reason, rather than a row for each metric.

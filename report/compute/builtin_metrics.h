@@ -50,8 +50,8 @@ typedef enum {
     X(GLOBAL_RED_REQUESTS, "l1tex__t_requests_pipe_lsu_mem_global_op_red.sum", "request", BOTH, "Warp-wide global reductions, with atomics whose result is unused") \
     X(GLOBAL_LD_SECTORS, "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum", "sector", BOTH, "32-byte sectors that global loads asked for") \
     X(GLOBAL_ST_SECTORS, "l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum", "sector", BOTH, "32-byte sectors that global stores asked for") \
-    X(GLOBAL_ATOM_SECTORS, "l1tex__t_sectors_pipe_lsu_mem_global_op_atom.sum", "sector", BOTH, "32-byte sectors that global atomics asked for") \
-    X(GLOBAL_RED_SECTORS, "l1tex__t_sectors_pipe_lsu_mem_global_op_red.sum", "sector", BOTH, "32-byte sectors that global reductions asked for") \
+    X(GLOBAL_ATOM_SECTORS, "l1tex__t_sectors_pipe_lsu_mem_global_op_atom.sum", "sector", BOTH, "32-byte sectors that global atomics asked for, again for each turn of lanes at one address") \
+    X(GLOBAL_RED_SECTORS, "l1tex__t_sectors_pipe_lsu_mem_global_op_red.sum", "sector", BOTH, "32-byte sectors that global reductions asked for, likewise") \
     X(GLOBAL_LD_IDEAL, "asight__sectors_ideal_global_op_ld.sum", "sector", BOTH, "The fewest sectors that could hold each global load's distinct bytes") \
     X(GLOBAL_ST_IDEAL, "asight__sectors_ideal_global_op_st.sum", "sector", BOTH, "The fewest sectors that could hold each global store's distinct bytes") \
     X(GLOBAL_ATOM_IDEAL, "asight__sectors_ideal_global_op_atom.sum", "sector", BOTH, "The fewest sectors that could hold each global atomic's distinct bytes") \

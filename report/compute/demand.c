@@ -1,6 +1,7 @@
 #include "report/compute/demand.h"
 
 #include <math.h>
+#include <string.h>
 
 // Of one multiprocessor, on the GPUs from Volta to Hopper.
 enum {
@@ -9,12 +10,28 @@ enum {
     // Two for each scheduler. Warps that feed tensor cores manage with one.
     WARPS_TO_KEEP_BUSY = 8,
     TENSOR_WARPS_TO_KEEP_BUSY = 4,
+    // Updates of one address can keep an atomic unit only so far below its peak.
+    ONE_ADDRESS_SLOWDOWN = 3,
 };
 
 const MetricId demand_needs[] = {
     METRIC_INSTRUCTIONS,   METRIC_GLOBAL_LD_BYTES,   METRIC_SHARED_LD_BYTES,
     METRIC_FOOTPRINT_READ, METRIC_FOOTPRINT_WRITTEN, METRIC_SM_COUNT,
     METRIC_PEAK_CLOCK,     METRIC_PEAK_DRAM,         NO_METRIC,
+};
+
+const MetricId demand_counters[] = {
+    HARDWARE_ELAPSED_CYCLES,
+    HARDWARE_SM_ACTIVE_CYCLES,
+    HARDWARE_ISSUE_BUSY,
+    HARDWARE_FLOAT_BUSY,
+    HARDWARE_FP64_BUSY,
+    HARDWARE_TENSOR_BUSY,
+    HARDWARE_L1_THROUGHPUT,
+    HARDWARE_L2_THROUGHPUT,
+    HARDWARE_DRAM_THROUGHPUT,
+    HARDWARE_L2_ATOMIC_BUSY,
+    NO_METRIC,
 };
 
 static double count(const Launch *launch, MetricId metric)
@@ -36,11 +53,10 @@ double demand_of_updates(const Launch *launch, double updates)
     return updates / fmax(1, COUNT(FOOTPRINT_WRITTEN) / SECTOR_BYTES);
 }
 
+// A GPU's sectors by instruction lack the turns of lanes at one address, as older reports' do.
 static double global_updates(const Launch *launch)
 {
-    return COUNT(GLOBAL_ATOM_SECTORS) + COUNT(GLOBAL_RED_SECTORS) +
-           fmax(0, COUNT(GLOBAL_ATOM_REPEATS) - COUNT(GLOBAL_ATOM_REQUESTS) -
-                       COUNT(GLOBAL_RED_REQUESTS));
+    return fmax(COUNT(GLOBAL_ATOM_SECTORS) + COUNT(GLOBAL_RED_SECTORS), COUNT(GLOBAL_ATOM_REPEATS));
 }
 
 // L1 is taken to serve every coalesced load of what was read before, and no scattered one. A store
@@ -71,7 +87,7 @@ static double l1_passes(const Launch *launch)
            fmax(0, COUNT(SHARED_ATOM_REPEATS) - COUNT(SHARED_ATOM_REQUESTS));
 }
 
-Demand demand_of_launch(const Launch *launch)
+static Demand demand_by_counts(const Launch *launch)
 {
     double sms = COUNT(SM_COUNT), flops_per_instruction = 2 * WARP_SIZE;
     Demand demand = {{
@@ -93,6 +109,47 @@ Demand demand_of_launch(const Launch *launch)
         is_known &= !isnan(launch_number(launch, *need));
     for (Unit unit = 0; unit < UNIT_COUNT && !is_known; unit++)
         demand.of[unit] = NAN;
+    memcpy(demand.counted, demand.of, sizeof demand.of);
+    return demand;
+}
+
+bool demand_atomics_meet(const Launch *launch)
+{
+    double room = SECTOR_BYTES * (COUNT(GLOBAL_ATOM_IDEAL) + COUNT(GLOBAL_RED_IDEAL));
+    return COUNT(GLOBAL_ATOM_BYTES) + COUNT(GLOBAL_RED_BYTES) > 2 * room;
+}
+
+Demand demand_of_launch(const Launch *launch)
+{
+    static const struct {
+        MetricId percent, cycles;
+    } meters[UNIT_COUNT] = {
+        [UNIT_ISSUE] = {HARDWARE_ISSUE_BUSY, HARDWARE_ELAPSED_CYCLES},
+        [UNIT_FLOAT] = {HARDWARE_FLOAT_BUSY, HARDWARE_SM_ACTIVE_CYCLES},
+        [UNIT_DOUBLE] = {HARDWARE_FP64_BUSY, HARDWARE_SM_ACTIVE_CYCLES},
+        [UNIT_TENSOR] = {HARDWARE_TENSOR_BUSY, HARDWARE_SM_ACTIVE_CYCLES},
+        [UNIT_L1] = {HARDWARE_L1_THROUGHPUT, HARDWARE_SM_ACTIVE_CYCLES},
+        [UNIT_L2] = {HARDWARE_L2_THROUGHPUT, HARDWARE_ELAPSED_CYCLES},
+        [UNIT_DRAM] = {HARDWARE_DRAM_THROUGHPUT, HARDWARE_ELAPSED_CYCLES},
+        [UNIT_ATOMIC] = {HARDWARE_L2_ATOMIC_BUSY, HARDWARE_ELAPSED_CYCLES},
+    };
+    Demand demand = demand_by_counts(launch);
+    if (!launch_is_from_gpu(launch))
+        return demand;
+    bool is_measured = count(launch, HARDWARE_ELAPSED_CYCLES) &&
+                       !isnan(launch_number(launch, HARDWARE_ISSUE_BUSY));
+    demand.elapsed = is_measured ? count(launch, HARDWARE_ELAPSED_CYCLES) : 0;
+    demand.crowding = fmax(1, COUNT(SM_COUNT) / fmax(1, COUNT(GRID_SIZE)));
+    for (Unit unit = 0; unit < UNIT_COUNT; unit++) {
+        double cycles =
+            count(launch, meters[unit].percent) / 100 * count(launch, meters[unit].cycles);
+        demand.of[unit] = is_measured ? cycles : NAN;
+        if (unit < UNIT_L1 || unit == UNIT_DRAM)
+            demand.counted[unit] = demand.of[unit];
+    }
+    if (demand_atomics_meet(launch))
+        demand.of[UNIT_ATOMIC] =
+            fmin(demand.elapsed, ONE_ADDRESS_SLOWDOWN * demand.of[UNIT_ATOMIC]);
     return demand;
 }
 
@@ -121,9 +178,13 @@ double demand_cycles(const Demand *demand)
 double demand_gain(const Demand *demand, const Demand *saving)
 {
     Demand after;
-    for (Unit unit = 0; unit < UNIT_COUNT; unit++)
-        after.of[unit] = fmax(0, demand->of[unit] - fmax(0, saving->of[unit]));
-    return 1 - demand_cycles(&after) / demand_cycles(demand);
+    for (Unit unit = 0; unit < UNIT_COUNT; unit++) {
+        double share = saving->of[unit] > 0 ? saving->of[unit] / demand->counted[unit] : 0;
+        after.of[unit] = demand->of[unit] * (1 - fmin(share, 1));
+    }
+    // What a measured launch spends with no unit busy stays.
+    double factor = fmax(1, demand->crowding), before = cycles_when_stretched(demand, factor);
+    return (before - cycles_when_stretched(&after, factor)) / fmax(before, demand->elapsed);
 }
 
 double demand_grid_factor(const Launch *launch)
@@ -146,13 +207,19 @@ double demand_tail_factor(const Launch *launch)
 
 double demand_shape_gain(const Demand *demand, double factor)
 {
+    if (demand->elapsed)
+        return fmax(0,
+                    fmin(cycles_when_stretched(demand, factor), demand->elapsed - LAUNCH_CYCLES) -
+                        demand_cycles(demand)) /
+               demand->elapsed;
     return 1 - (demand_cycles(demand) + LAUNCH_CYCLES) /
                    (cycles_when_stretched(demand, factor) + LAUNCH_CYCLES);
 }
 
 double launch_weight(const Launch *launch)
 {
-    if (COUNT(SM_COUNT) == 0 || !isnan(launch_number(launch, HARDWARE_DURATION)))
+    if (COUNT(SM_COUNT) == 0 || launch_is_from_gpu(launch) ||
+        !isnan(launch_number(launch, HARDWARE_DURATION)))
         return launch_number(launch, HARDWARE_DURATION);
     Demand demand = demand_of_launch(launch);
     return cycles_when_stretched(&demand,

@@ -43,7 +43,13 @@ Blame *blames_add(Blame *blames, const Instruction *instruction, double amount);
 // Moves the few worst lines to the front, and returns how many of those have at least `least`.
 unsigned blames_rank(const Inquiry *inquiry, Blame *blames, double least);
 
+static inline bool is_sass(const Instruction *instruction)
+{
+    return g_str_equal(instruction->language, "SASS");
+}
+
 void rule_bound(Inquiry *inquiry);
+void rule_stalls(Inquiry *inquiry);
 void rule_roofline(Inquiry *inquiry);
 void rule_uncoalesced(Inquiry *inquiry);
 void rule_bank_conflicts(Inquiry *inquiry);

@@ -27,6 +27,12 @@ typedef struct {
     Record whole[];
 } Original;
 
+typedef struct {
+    const GHashTable *ids;
+    const char *text;
+    int32_t id;
+} Numbered;
+
 struct LaunchValues {
     Database *db;
     GStringChunk *texts;
@@ -34,6 +40,8 @@ struct LaunchValues {
     GArray *whole, *parts;         // Record: of the launch, and of its instructions.
     GHashTable *originals;         // By what a repeat must share with them.
     size_t remembered_bytes;
+    GArray *last_texts;  // Numbered, in the order that the last launch gave them.
+    unsigned text_count; // That this one has given.
 };
 
 DbValue db_cell(Cell cell)
@@ -63,6 +71,7 @@ LaunchValues *launch_values_new(Database *db)
         .texts = g_string_chunk_new(1 << 14),
         .metrics = g_hash_table_new(g_str_hash, g_str_equal),
         .reasons = g_hash_table_new(g_str_hash, g_str_equal),
+        .last_texts = g_array_new(FALSE, TRUE, sizeof(Numbered)),
         .whole = g_array_new(FALSE, FALSE, sizeof(Record)),
         .parts = g_array_new(FALSE, FALSE, sizeof(Record)),
         .originals =
@@ -76,6 +85,7 @@ void launch_values_free(LaunchValues *values)
     if (!values)
         return;
     g_hash_table_unref(values->originals);
+    g_array_unref(values->last_texts);
     g_array_unref(values->parts);
     g_array_unref(values->whole);
     g_hash_table_unref(values->reasons);
@@ -89,15 +99,22 @@ static const char *intern(LaunchValues *values, const char *text)
     return g_string_chunk_insert_const(values->texts, text);
 }
 
+// Launches mostly give the same names in the same order, and comparing is quicker than hashing.
 static int32_t number_text(LaunchValues *values, GHashTable *ids, const char *text, bool *is_new)
 {
-    int32_t id = GPOINTER_TO_INT(g_hash_table_lookup(ids, text));
-    *is_new = !id;
-    if (*is_new) {
-        id = (int32_t)g_hash_table_size(ids) + 1;
-        g_hash_table_insert(ids, (char *)intern(values, text), GINT_TO_POINTER(id));
-    }
-    return id;
+    if (values->text_count == values->last_texts->len)
+        g_array_set_size(values->last_texts, values->text_count + 1);
+    Numbered *last = &g_array_index(values->last_texts, Numbered, values->text_count++);
+    *is_new = false;
+    if (last->ids == ids && g_str_equal(last->text, text))
+        return last->id;
+    void *kept, *id;
+    *is_new = !g_hash_table_lookup_extended(ids, text, &kept, &id);
+    if (*is_new)
+        g_hash_table_insert(ids, kept = (char *)intern(values, text),
+                            id = GUINT_TO_POINTER(g_hash_table_size(ids) + 1));
+    *last = (Numbered){ids, kept, GPOINTER_TO_INT(id)};
+    return last->id;
 }
 
 void launch_values_add(LaunchValues *values, int64_t instruction, const ComputeValue *value)
@@ -183,6 +200,7 @@ int64_t launch_values_store(LaunchValues *values, int64_t launch, int64_t functi
             insert(values->db, launch, &g_array_index(values->parts, Record, i));
         remember(values, key, launch);
     }
+    values->text_count = 0;
     g_array_set_size(values->whole, 0);
     g_array_set_size(values->parts, 0);
     return original ? original->launch : DB_NULL;

@@ -8,7 +8,7 @@
 // The suffixes that NVIDIA allows after a counter's name.
 #define ROLLUP                                                                                     \
     "^\\.((sum|avg|min|max)(\\.(per_second|per_cycle_(active|elapsed)|peak_sustained|"             \
-    "(pct_of_)?peak_sustained_(active|elapsed)))?|pct|ratio|max_rate)$"
+    "(pct_of_)?peak_sustained_(active|elapsed)(\\.per_second)?))?|pct|ratio|max_rate)$"
 
 const MetricInfo known_metrics[KNOWN_METRIC_COUNT] = {
 #define BUILTIN_ROW(id, name, unit, scope, description)                                            \
@@ -45,6 +45,32 @@ MetricId metric_find(const char *name)
     return NO_METRIC;
 }
 
+MetricId metric_counterpart(MetricId metric)
+{
+    static const MetricId counterparts[BUILTIN_METRIC_COUNT] = {
+        [METRIC_INSTRUCTIONS] = HARDWARE_INSTRUCTIONS,
+        [METRIC_THREAD_INSTRUCTIONS] = HARDWARE_THREAD_INSTRUCTIONS,
+        [METRIC_THREAD_INSTRUCTIONS_ON] = HARDWARE_THREAD_INSTRUCTIONS_ON,
+        [METRIC_BRANCHES] = HARDWARE_BRANCHES,
+        [METRIC_DIVERGENT_BRANCHES] = HARDWARE_DIVERGENT_BRANCHES,
+        [METRIC_CLASS_FP64] = HARDWARE_CLASS_FP64,
+        [METRIC_FLOPS_FP16] = HARDWARE_FLOPS_FP16,
+        [METRIC_FLOPS_FP32] = HARDWARE_FLOPS_FP32,
+        [METRIC_FLOPS_FP64] = HARDWARE_FLOPS_FP64,
+        [METRIC_FMA_FP16] = HARDWARE_FMA_FP16,
+        [METRIC_TENSOR_OPS] = HARDWARE_TENSOR_OPS,
+        [METRIC_LOCAL_LD_BYTES] = HARDWARE_LOCAL_LD_BYTES,
+        [METRIC_LOCAL_ST_BYTES] = HARDWARE_LOCAL_ST_BYTES,
+        [METRIC_FMA_FP32] = HARDWARE_FFMA,
+        [METRIC_FMA_FP64] = HARDWARE_DFMA,
+        [METRIC_FOOTPRINT_READ] = HARDWARE_DRAM_READ,
+        [METRIC_FOOTPRINT_WRITTEN] = HARDWARE_DRAM_WRITTEN,
+    };
+    return metric >= 0 && metric < BUILTIN_METRIC_COUNT && counterparts[metric]
+               ? counterparts[metric]
+               : NO_METRIC;
+}
+
 bool metric_is_additive(const char *name)
 {
     return g_str_has_suffix(name, ".sum") || g_str_has_prefix(name, "memory_l");
@@ -72,6 +98,21 @@ void chosen_metrics_add(GPtrArray *chosen, const char *shown, const char *name)
     ChosenMetric *metric = g_new(ChosenMetric, 1);
     *metric = (ChosenMetric){g_strdup(shown), g_strdup(name)};
     g_ptr_array_add(chosen, metric);
+}
+
+void chosen_metrics_for_gpu(GPtrArray *chosen)
+{
+    for (unsigned i = 0; i < chosen->len; i++) {
+        ChosenMetric *metric = chosen->pdata[i];
+        MetricId id =
+            metric->is_from_short_name ? metric_counterpart(metric_find(metric->name)) : NO_METRIC;
+        if (id == NO_METRIC)
+            continue;
+        g_free(metric->shown);
+        g_free(metric->name);
+        *metric =
+            (ChosenMetric){g_strdup(known_metrics[id].name), g_strdup(known_metrics[id].name)};
+    }
 }
 
 static char *replace_prefix(const char *name, const char *from, const char *to)
@@ -159,7 +200,10 @@ bool metrics_choose(GPtrArray *chosen, const char *word, const GPtrArray *more, 
                           "'%s' is not available in this version; use --section or regex:", word);
     for (const MetricAlias *alias = metric_short_names; alias->name; alias++) {
         if (g_str_equal(word, alias->name)) {
+            unsigned before = chosen->len;
             chosen_metrics_add(chosen, alias->metric, alias->metric);
+            if (chosen->len > before)
+                ((ChosenMetric *)chosen->pdata[before])->is_from_short_name = true;
             return true;
         }
     }

@@ -181,6 +181,13 @@ const GPtrArray *compute_report_notes(const ComputeReport *report)
     return report->notes;
 }
 
+bool compute_report_is_from_gpu(ComputeReport *report)
+{
+    return connection_next(
+        report->connection,
+        connection_select(report->connection, "SELECT 1 FROM devices WHERE backend = 'gpu'", 0));
+}
+
 bool compute_report_has_debug_code(ComputeReport *report)
 {
     sqlite3_stmt *rows = connection_select(report->connection,

@@ -83,6 +83,7 @@ const char *compute_report_fact(const ComputeReport *report, const char *name);
 // Texts: what the user should know, such as that the run was killed.
 const GPtrArray *compute_report_notes(const ComputeReport *report);
 
+bool compute_report_is_from_gpu(ComputeReport *report);
 // Whether some of its PTX was built with -G.
 bool compute_report_has_debug_code(ComputeReport *report);
 
@@ -100,9 +101,13 @@ const Launch *compute_report_next(ComputeReport *report);
 const Listing *compute_report_listing(ComputeReport *report, const Launch *launch);
 // The kernel's SASS, with no counts, in that listing's place.
 const Listing *compute_report_sass(ComputeReport *report, const Kernel *kernel);
+// The same for the PTX of a launch on a GPU, line by line.
+const Listing *compute_report_ptx(ComputeReport *report, const Launch *launch);
 // Those metrics that any instruction has, as MetricId. The caller frees it.
 GArray *compute_report_instruction_metrics(ComputeReport *report);
 
+// Where else to look for source files. It must outlive the report.
+void compute_report_search(ComputeReport *report, const GPtrArray *folders);
 // A file's lines, with no ends: those imported, or else the file's own if it has not changed since
 // the run. Otherwise NULL, and *why_not completes "The file ...".
 const GPtrArray *compute_report_source(ComputeReport *report, const char *path,
@@ -110,9 +115,10 @@ const GPtrArray *compute_report_source(ComputeReport *report, const char *path,
 // NULL if it is not to be had.
 const char *compute_report_source_line(ComputeReport *report, const char *path, int64_t line);
 
+bool launch_is_from_gpu(const Launch *launch);
 // NAN unless it is a number.
 double value_number(const Value *value);
-// A count that is left out is 0.
+// A count that is left out is 0. For SASS, a PTX metric stands for its metric_counterpart.
 double instruction_count(const Instruction *instruction, MetricId metric);
 // NULL if it is left out.
 const Count *instruction_find(const Instruction *instruction, MetricId metric);

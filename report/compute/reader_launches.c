@@ -25,7 +25,13 @@ const Count *instruction_find(const Instruction *instruction, MetricId metric)
         if (instruction->counts[i].metric == metric)
             return &instruction->counts[i];
     }
-    return NULL;
+    MetricId counterpart = metric_counterpart(metric);
+    return counterpart == NO_METRIC ? NULL : instruction_find(instruction, counterpart);
+}
+
+bool launch_is_from_gpu(const Launch *launch)
+{
+    return g_strcmp0(launch->backend, "gpu") == 0;
 }
 
 double instruction_count(const Instruction *instruction, MetricId metric)
@@ -264,6 +270,31 @@ const Listing *compute_report_sass(ComputeReport *report, const Kernel *kernel)
         kernel->row);
     while (connection_next(report->connection, rows))
         add_instruction(report, sqlite3_column_int64(rows, 0));
+    finish_listing(report);
+    return &report->listing;
+}
+
+const Listing *compute_report_ptx(ComputeReport *report, const Launch *launch)
+{
+    g_array_set_size(report->instructions, 0);
+    sqlite3_stmt *rows = connection_select(
+        report->connection,
+        "SELECT text FROM launches JOIN code ON code.id = code WHERE launches.id = ?1", launch->id);
+    const char *text = connection_next(report->connection, rows)
+                           ? (const char *)sqlite3_column_text(rows, 0)
+                           : NULL;
+    g_auto(GStrv) lines = g_strsplit(text ? text : "", "\n", -1);
+    g_autofree char *head = g_strconcat(".entry ", launch->kernel->mangled, "(", NULL);
+    bool is_inside = false;
+    for (int64_t i = 0; lines[i]; i++) {
+        if (strstr(lines[i], ".entry ") || strstr(lines[i], ".func "))
+            is_inside = strstr(lines[i], head) != NULL;
+        if (is_inside && *lines[i])
+            g_array_append_val(
+                report->instructions,
+                ((Instruction){launch->kernel->name, "PTX", i + 1,
+                               g_string_chunk_insert_const(report->texts, lines[i])}));
+    }
     finish_listing(report);
     return &report->listing;
 }

@@ -54,7 +54,8 @@ static void load_source(ComputeReport *report, const char *path, Source *source)
         source->text = g_strdup((const char *)sqlite3_column_text(rows, 0));
     if (!source->text) {
         g_autofree char *sha256 = NULL;
-        source->text = source->sha256 ? source_file_read(path, &sha256) : NULL;
+        if (source->sha256)
+            source->text = source_file_find(path, report->source_folders, source->sha256, &sha256);
         if (!source->text)
             source->why_not = "cannot be read";
         else if (!g_str_equal(sha256, source->sha256))
@@ -64,6 +65,11 @@ static void load_source(ComputeReport *report, const char *path, Source *source)
         g_clear_pointer(&source->text, g_free);
     else
         source->lines = split_lines(source->text);
+}
+
+void compute_report_search(ComputeReport *report, const GPtrArray *folders)
+{
+    report->source_folders = folders;
 }
 
 const GPtrArray *compute_report_source(ComputeReport *report, const char *path,

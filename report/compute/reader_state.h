@@ -28,6 +28,7 @@ struct ComputeReport {
     GArray *instructions, *counts;
     Listing listing;
     GHashTable *sources; // By path.
+    const GPtrArray *source_folders;
 };
 
 // NULL gives NULL.

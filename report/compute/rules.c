@@ -38,6 +38,8 @@ const Rule rules[] = {
     {"partial_warps", IN(LAUNCH), "Blocks that leave much of a warp empty", rule_partial_warps},
     {"small_grid", IN(LAUNCH), "Grids that cannot fill the GPU", rule_small_grid},
     {"tail_wave", IN(LAUNCH), "Last blocks that run on a nearly empty GPU", rule_tail_wave},
+    {"stalls", IN(SOURCE) | IN(WARP_STATE), "The lines where a GPU's warps wait most, and for what",
+     rule_stalls},
     {0},
 };
 
@@ -139,8 +141,8 @@ char *where_describe(const Where *where, bool with_folder)
 bool inquiry_needs(Inquiry *inquiry, const MetricId *metrics)
 {
     for (; *metrics != NO_METRIC; metrics++) {
-        const Value *value = &inquiry->launch->values[*metrics];
-        const char *name = known_metrics[*metrics].name;
+        const Value *value = launch_reading(inquiry->launch, *metrics);
+        const char *name = known_metrics[value - inquiry->launch->values].name;
         if (!isnan(value_number(value)))
             continue;
         if (value->reason)

@@ -1,7 +1,8 @@
-// Rules on the kind of arithmetic, which read the PTX of the instructions that ran.
+// Rules on the kind of arithmetic, which read the text of the instructions that ran.
 
 #include "report/compute/inquiry.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 // A sum that is kept in a double widens many floats for each that it narrows.
@@ -16,6 +17,7 @@
 
 enum {
     LEAST_PRODUCTS_PER_BYTE = 2,
+    NO_REGISTER = 255,
 };
 
 static bool has(const Instruction *instruction, const char *part)
@@ -23,9 +25,9 @@ static bool has(const Instruction *instruction, const char *part)
     return strstr(instruction->text, part) != NULL;
 }
 
-static double conversions(const Instruction *instruction, const char *types)
+static double conversions(const Instruction *instruction, const char *types, const char *sass)
 {
-    bool converts = has(instruction, "cvt.") && has(instruction, types);
+    bool converts = (has(instruction, "cvt.") && has(instruction, types)) || has(instruction, sass);
     return converts ? instruction_count(instruction, METRIC_INSTRUCTIONS) : 0;
 }
 
@@ -42,10 +44,10 @@ void rule_double_precision(Inquiry *inquiry)
         if (doubles <= 0)
             continue;
         Blame *blame = blames_add(blames, at, doubles);
-        blame->requests += conversions(at, ".f64.f32");
-        blame->ideal += has(at, "setp.") && has(at, " 0d");
-        widened += conversions(at, ".f64.f32");
-        narrowed += conversions(at, ".f32.f64");
+        blame->requests += conversions(at, ".f64.f32", "F2F.F64.F32");
+        blame->ideal += (has(at, "setp.") && has(at, " 0d")) || has(at, "DSETP.");
+        widened += conversions(at, ".f64.f32", "F2F.F64.F32");
+        narrowed += conversions(at, ".f32.f64", "F2F.F32.F64");
     }
     bool goes_back = narrowed >= LEAST_NARROWED_SHARE * widened;
     for (unsigned i = 0; i < inquiry->place_count; i++) {
@@ -126,6 +128,46 @@ static double blame_products(Inquiry *inquiry, Blame *blames)
     return total;
 }
 
+// Such as R12 in "-R12.reuse". NO_REGISTER for any other operand.
+static unsigned register_in(const char *operand)
+{
+    operand += strspn(operand, "-|");
+    return *operand == 'R' && g_ascii_isdigit(operand[1])
+               ? MIN(strtoul(operand + 1, NULL, 10), NO_REGISTER)
+               : NO_REGISTER;
+}
+
+// The same for SASS, whose registers are used again, and are named by the first of a vector.
+static double blame_sass_products(Inquiry *inquiry, Blame *blames)
+{
+    bool is_loaded[NO_REGISTER + 1] = {0};
+    double total = 0;
+    for (const Instruction *at = inquiry->first; at != inquiry->end; at++) {
+        g_auto(GStrv) words = split_instruction(at);
+        if (g_strv_length(words) < 3)
+            continue;
+        unsigned result = register_in(words[1]), one = register_in(words[2]);
+        unsigned other = words[3] ? register_in(words[3]) : NO_REGISTER;
+        double products =
+            instruction_count(at, METRIC_FMA_FP32) + instruction_count(at, METRIC_FMA_FP16);
+        if (products > 0 && one != other && is_loaded[one] && is_loaded[other]) {
+            blames_add(blames, at, products);
+            total += products;
+        }
+        double size =
+            g_str_has_prefix(words[0], "LD") ? instruction_count(at, METRIC_ACCESS_SIZE) : 0;
+        bool is_copy = g_strv_contains(
+            (const char *[]){"MOV", "IMAD.MOV.U32", "HADD2.F32", "PRMT", "IMAD.U32", NULL},
+            words[0]);
+        bool holds_load =
+            size > 0 || (is_copy && (is_loaded[one] || is_loaded[other] ||
+                                     is_loaded[register_in(words[g_strv_length(words) - 1])]));
+        for (unsigned i = 0; result + i < NO_REGISTER && (!i || 4 * i < size); i++)
+            is_loaded[result + i] = holds_load;
+    }
+    return total;
+}
+
 void rule_idle_tensor_cores(Inquiry *inquiry)
 {
     if (!NEEDS(METRIC_TENSOR_OPS, METRIC_FMA_FP32, METRIC_FMA_FP16, METRIC_FLOPS_FP32,
@@ -140,7 +182,8 @@ void rule_idle_tensor_cores(Inquiry *inquiry)
         !inquiry_needs_instructions(inquiry, METRIC_INSTRUCTIONS))
         return;
     g_autofree Blame *blames = blames_new(inquiry);
-    double products = blame_products(inquiry, blames);
+    double products = is_sass(inquiry->first) ? blame_sass_products(inquiry, blames)
+                                              : blame_products(inquiry, blames);
     if (products < least || !blames_rank(inquiry, blames, 0))
         return;
     Advice *advice = inquiry_answer(
@@ -150,7 +193,7 @@ void rule_idle_tensor_cores(Inquiry *inquiry)
         amount_count(products).text, amount_ratio(products / bytes).text);
     Demand saving = {0};
     for (Unit unit = UNIT_ISSUE; unit <= UNIT_L1; unit++)
-        saving.of[unit] = TENSOR_SAVING * inquiry->demand.of[unit];
+        saving.of[unit] = TENSOR_SAVING * inquiry->demand.counted[unit];
     advice_suggest(advice, demand_gain(&inquiry->demand, &saving),
                    "If half, bfloat16 or TF32 inputs are precise enough, call cuBLAS, cuDNN or "
                    "CUTLASS, or write the product with wmma.");

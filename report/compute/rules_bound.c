@@ -1,16 +1,23 @@
 // What limits a launch as a whole.
 
 #include "report/compute/inquiry.h"
+#include "report/compute/stalls.h"
 
 enum {
     SCHEDULERS = 4,
     FEW_WARPS_FOR_MEMORY = 8,
     BUSY_PERCENT = 60,
     MUCH_REUSE = 4,
+    SHORT_CYCLES = 3 * LAUNCH_CYCLES,
+    LOW_OCCUPANCY_PERCENT = 25,
+    FEWEST_SAMPLES = 100,
 };
 
 // Every instruction is issued, so a pipe that takes this much of the issue slots is the real limit.
 #define PIPE_SHARE 0.6
+// All that DRAM moves goes through L2, so where it is nearly as busy it is the cause.
+#define STREAMED_SHARE 0.8
+#define LEAST_STALL_SHARE 0.15
 
 static const struct {
     const char *name;
@@ -62,7 +69,7 @@ static const struct {
                      "Latency-bound (atomics if larger)",
                      "Make fewer global atomics: combine a block's values in shared memory first, "
                      "or give each thread more elements to add up.",
-                     {METRIC_GLOBAL_ATOM_REPEATS, NO_METRIC}},
+                     {METRIC_GLOBAL_ATOM_REPEATS, METRIC_GLOBAL_RED_SECTORS}},
 };
 
 static const Instruction *busiest_line(Inquiry *inquiry, Unit unit)
@@ -82,19 +89,21 @@ static const Instruction *busiest_line(Inquiry *inquiry, Unit unit)
 static char *describe_loads(Inquiry *inquiry)
 {
     const Demand *demand = &inquiry->demand;
-    GString *text = g_string_new("At the GPU's peak rates, its counts load the units in this "
-                                 "proportion:");
+    GString *text = g_string_new(
+        demand->elapsed ? "Its busiest units ran at these shares of their peaks:"
+                        : "At the GPU's peak rates, its counts load the units in this proportion:");
     Demand left = *demand;
     double most = demand->of[demand_busiest(demand)];
     for (int shown = 0; shown < 4; shown++) {
         Unit unit = demand_busiest(&left);
         if (left.of[unit] < most / 100)
             break;
-        g_string_append_printf(text, "%s %s %.0f", shown ? "," : "", units[unit].name,
-                               100 * left.of[unit] / most);
+        g_string_append_printf(text, "%s %s %.0f%s", shown ? "," : "", units[unit].name,
+                               100 * left.of[unit] / (demand->elapsed ?: most),
+                               demand->elapsed ? "%" : "");
         left.of[unit] = 0;
     }
-    bool is_partial = isnan(NUMBER(GLOBAL_SECTORS) + NUMBER(SHARED_WAVEFRONTS));
+    bool is_partial = !demand->elapsed && isnan(NUMBER(GLOBAL_SECTORS) + NUMBER(SHARED_WAVEFRONTS));
     g_string_append(text, is_partial
                               ? ". Some accesses could not be counted, and are taken to be ideal."
                               : ".");
@@ -147,13 +156,62 @@ static void judge_by_counts(Inquiry *inquiry)
     }
 }
 
+// Nothing was busy, so the question is why more was not under way.
+static void judge_waiting(Inquiry *inquiry, const char *loads)
+{
+    const Demand *demand = &inquiry->demand;
+    double warps = NUMBER(GRID_SIZE) * ceil(NUMBER(BLOCK_SIZE) / WARP_SIZE);
+    double achieved = launch_number(inquiry->launch, HARDWARE_ACHIEVED_OCCUPANCY);
+    const char *title = "Latency-bound", *cause = "Its warps spend most of their time waiting.";
+    const char *remedy = "Give each thread several independent elements, and load them all before "
+                         "using any. --set detailed shows where warps wait.";
+    if (demand->elapsed < SHORT_CYCLES) {
+        title = "Latency-bound (short)";
+        cause = "It is so short that starting and ending take most of its time.";
+        remedy = "Give one launch more work, or merge it with another.";
+    } else if (warps < SCHEDULERS * NUMBER(SM_COUNT)) {
+        title = "Latency-bound (small grid)";
+        cause = "The grid has fewer warps than the GPU has schedulers.";
+        remedy = "Give one launch more threads, or merge it with another.";
+    } else if (achieved < LOW_OCCUPANCY_PERCENT && !demand->of[UNIT_TENSOR]) {
+        title = "Latency-bound (occupancy)";
+        cause = "A multiprocessor holds too few warps to fill each other's waits.";
+        remedy = "Raise the occupancy, with a larger grid or with blocks that need less.";
+    }
+    advice_suggest(inquiry_answer(inquiry, ADVICE_VERDICT, title, NULL, "%s %s", cause, loads), NAN,
+                   "%s", remedy);
+}
+
+static void judge_by_counters(Inquiry *inquiry, double compute, double memory)
+{
+    const Demand *demand = &inquiry->demand;
+    g_autofree char *loads = describe_loads(inquiry);
+    Unit unit = limiting_unit(demand);
+    if (unit == UNIT_L2 && demand->of[UNIT_DRAM] >= STREAMED_SHARE * demand->of[UNIT_L2])
+        unit = UNIT_DRAM;
+    double busiest = fmax(fmax(compute, memory), 100 * demand->of[unit] / demand->elapsed);
+    if (busiest < BUSY_PERCENT) {
+        judge_waiting(inquiry, loads);
+        return;
+    }
+    Advice *advice = inquiry_answer(inquiry, ADVICE_VERDICT, units[unit].title,
+                                    busiest_line(inquiry, unit), "%s", loads);
+    advice_suggest(advice, NAN, "%s", units[unit].remedy);
+}
+
 void rule_bound(Inquiry *inquiry)
 {
     double compute = launch_number(inquiry->launch, HARDWARE_SM_THROUGHPUT);
     double memory = launch_number(inquiry->launch, HARDWARE_MEMORY_THROUGHPUT);
-    if (isnan(compute + memory)) {
+    if (!launch_is_from_gpu(inquiry->launch) && isnan(compute + memory)) {
         if (inquiry_needs(inquiry, demand_needs) && demand_cycles(&inquiry->demand) > 0)
             judge_by_counts(inquiry);
+        return;
+    }
+    if (!NEEDS(HARDWARE_SM_THROUGHPUT, HARDWARE_MEMORY_THROUGHPUT))
+        return;
+    if (inquiry->demand.elapsed) {
+        judge_by_counters(inquiry, compute, memory);
         return;
     }
     const char *title = fmax(compute, memory) < BUSY_PERCENT ? "Latency-bound"
@@ -161,6 +219,31 @@ void rule_bound(Inquiry *inquiry)
                                                              : "Compute-bound";
     inquiry_answer(inquiry, ADVICE_VERDICT, title, NULL,
                    "Memory ran at %.0f%% of its peak, and compute at %.0f%%.", memory, compute);
+}
+
+void rule_stalls(Inquiry *inquiry)
+{
+    double samples = launch_number(inquiry->launch, HARDWARE_SAMPLES);
+    if (!(samples >= FEWEST_SAMPLES))
+        return;
+    g_autofree Blame *blames = blames_new(inquiry);
+    for (const Instruction *at = inquiry->first; at != inquiry->end; at++)
+        blames_add(blames, at, instruction_count(at, HARDWARE_SAMPLES));
+    unsigned count = blames_rank(inquiry, blames, LEAST_STALL_SHARE * samples);
+    for (const Blame *blame = blames; blame < blames + count; blame++) {
+        g_autoptr(GPtrArray) line = g_ptr_array_new();
+        for (const Instruction *at = inquiry->first; at != inquiry->end; at++) {
+            if (at->place == blame->worst->place)
+                g_ptr_array_add(line, (Instruction *)at);
+        }
+        double share;
+        const Stall *stall = stall_commonest((const Instruction **)line->pdata, line->len, &share);
+        if (stall)
+            inquiry_answer(inquiry, ADVICE_NOTE, "Where warps wait", blame->worst,
+                           "%.0f%% of the samples are here, and in %.0f%% of those the warp was %s "
+                           "(%s).",
+                           100 * blame->amount / samples, 100 * share, stall->doing, stall->label);
+    }
 }
 
 void rule_roofline(Inquiry *inquiry)

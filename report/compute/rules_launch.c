@@ -72,7 +72,8 @@ static double wanted_occupancy(Inquiry *inquiry, Limits limits)
     if (limits.blocks)
         return NUMBER(WAVES) > 1 ? FULL : 0;
     // Kernels for tensor cores spend their registers and shared memory on purpose.
-    if ((!limits.registers && !limits.shared) || NUMBER(TENSOR_OPS) > 0)
+    if ((!limits.registers && !limits.shared) || inquiry->demand.of[UNIT_TENSOR] > 0 ||
+        NUMBER(TENSOR_OPS) > 0)
         return 0;
     return demand_busiest(&inquiry->demand) >= UNIT_L2 ? ENOUGH_FOR_MEMORY : ENOUGH_FOR_COMPUTE;
 }

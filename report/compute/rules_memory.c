@@ -12,11 +12,19 @@
 #define LEAST_HIDDEN_SHARE 0.25
 #define LITTLE_GAIN 0.03
 #define LEAST_LOCAL_SHARE 0.1
+#define NEARLY_ALL 0.95
+// Of the updates that combining a warp's values does away with.
+#define COMBINED_SHARE 0.95
+#define COMBINE_FIRST                                                                              \
+    "Combine the values first, with warp shuffles or in shared memory, and let one thread of "     \
+    "each block do the global atomic."
 
 enum {
     LEAST_EXCESS_SECTORS = 2, // For each request.
     LARGEST_STRUCT = 64,      // A longer stride is taken for a row's.
     BANK_BYTES = 4,
+    LINE_BYTES = SECTORS_PER_LINE * SECTOR_BYTES,
+    BUSY_ATOMICS_PERCENT = 50,
     LEAST_QUEUE = 3, // Lanes at one address. Two meet by chance.
 };
 
@@ -58,9 +66,21 @@ static bool is_trifle(double gain, double share)
     return gain < LITTLE_GAIN && share < LEAST_HIDDEN_SHARE;
 }
 
+// A GPU gives no addresses, so there it is the least stride that costs as much.
 static double lane_stride(const Instruction *instruction)
 {
-    return fabs(instruction_count(instruction, METRIC_LANE_STRIDE));
+    if (!is_sass(instruction))
+        return fabs(instruction_count(instruction, METRIC_LANE_STRIDE));
+    double size = instruction_count(instruction, METRIC_ACCESS_SIZE);
+    double lanes = instruction_count(instruction, METRIC_THREAD_INSTRUCTIONS_ON);
+    double sectors = instruction_count(instruction, METRIC_GLOBAL_SECTORS);
+    double lines = instruction_count(instruction, HARDWARE_GLOBAL_TAGS);
+    double stride = !sectors ? fmax(size, BANK_BYTES) *
+                                   instruction_count(instruction, METRIC_SHARED_WAVEFRONTS) /
+                                   instruction_count(instruction, METRIC_SHARED_IDEAL)
+                    : sectors < NEARLY_ALL * lanes ? SECTOR_BYTES * sectors / lanes
+                                                   : LINE_BYTES * lines / lanes;
+    return isfinite(stride / size) ? size * round(stride / size) : 0;
 }
 
 static char *describe_stride(const Instruction *instruction)
@@ -71,6 +91,9 @@ static char *describe_stride(const Instruction *instruction)
         return g_strdup("The lanes' addresses have no steady stride.");
     if (!(elements > 1) || !isfinite(elements))
         return g_strdup("Runs of adjacent lanes lie far from each other.");
+    if (is_sass(instruction))
+        return g_strdup_printf("That is the cost of a stride of %s elements%s.",
+                               amount_ratio(elements).text, stride >= LINE_BYTES ? " or more" : "");
     return g_strdup_printf("Adjacent lanes are %s bytes apart, a stride of %s elements.",
                            amount_count(stride).text, amount_ratio(elements).text);
 }
@@ -87,6 +110,10 @@ static const char *coalescing_remedy(const Instruction *instruction, size_t kind
     if (stride <= instruction_count(instruction, METRIC_ACCESS_SIZE))
         return "Make blockDim.x larger, so that a warp covers one long row rather than several "
                "short ones.";
+    if (stride >= LINE_BYTES && is_sass(instruction))
+        return "Let threadIdx.x run along the index that is contiguous in memory, or sort indices "
+               "that come from data. Where loads and stores need different orders, pass a tile "
+               "through shared memory.";
     if (stride <= LARGEST_STRUCT)
         return "Give adjacent threads adjacent elements: keep each field in an array of its own, "
                "or access a whole aligned record at once, as with float4.";
@@ -146,7 +173,8 @@ void rule_uncoalesced(Inquiry *inquiry)
         g_autofree Blame *blames = blames_new(inquiry);
         for (const Instruction *at = inquiry->first; at != inquiry->end; at++) {
             double requests = instruction_count(at, access->requests);
-            double sectors = instruction_count(at, access->cost);
+            // L1's own count also has the turns of lanes at one address.
+            double sectors = instruction_count(at, METRIC_GLOBAL_SECTORS);
             double ideal = instruction_count(at, access->other);
             if (requests <= 0 || sectors < WASTEFUL_RATIO * ideal || is_fragment(at) ||
                 sectors - ideal < LEAST_EXCESS_SECTORS * requests)
@@ -177,7 +205,8 @@ static void report_conflict(Inquiry *inquiry, const Blame *blame, const Access *
         access->noun, amount_ratio((blame->amount + blame->ideal) / blame->requests).text,
         amount_ratio(blame->ideal / blame->requests).text, shape,
         100 * blame->amount / NUMBER(SHARED_WAVEFRONTS));
-    if (is_fragment(blame->worst) || strstr(blame->worst->text, "matrix."))
+    if (is_fragment(blame->worst) || strstr(blame->worst->text, "matrix.") ||
+        strstr(blame->worst->text, "SM.16."))
         advice_suggest(advice, gain,
                        "Pad each row of the tile by 16 bytes, or swizzle its 16-byte pieces.");
     else if (stride >= LARGEST_STRUCT)
@@ -241,8 +270,7 @@ static void report_contention(Inquiry *inquiry, const Blame *blame, bool is_glob
         saving = (Demand){{[UNIT_L2] = 2 * each,
                            [UNIT_ATOMIC] = demand_of_updates(inquiry->launch, blame->amount)}};
     advice_suggest(advice, may_be_merged ? NAN : demand_gain(&inquiry->demand, &saving), "%s",
-                   is_global ? "Combine the values first, with warp shuffles or in shared memory, "
-                               "and let one thread of each block do the global atomic."
+                   is_global ? COMBINE_FIRST
                              : "Combine a warp's values with shuffles first, or keep several "
                                "copies of the array and add them up at the end.");
 }
@@ -265,8 +293,37 @@ static void find_contention(Inquiry *inquiry, bool is_global)
         report_contention(inquiry, &blames[i], is_global);
 }
 
+// A GPU does not say which lanes meet, but it does say how busy the worst address kept L2.
+static void find_busy_atomics(Inquiry *inquiry)
+{
+    if (!NEEDS(HARDWARE_L2_ATOMIC_BUSY))
+        return;
+    double percent = 100 * inquiry->demand.of[UNIT_ATOMIC] / inquiry->demand.elapsed;
+    if (!(percent >= BUSY_ATOMICS_PERCENT))
+        return;
+    g_autofree Blame *blames = blames_new(inquiry);
+    for (const Instruction *at = inquiry->first; at != inquiry->end; at++)
+        blames_add(blames, at,
+                   instruction_count(at, METRIC_GLOBAL_ATOM_BYTES) +
+                       instruction_count(at, METRIC_GLOBAL_RED_BYTES));
+    if (!blames_rank(inquiry, blames, 0))
+        return;
+    Advice *advice =
+        inquiry_answer(inquiry, ADVICE_PROBLEM, "Contended global atomics", blames[0].worst,
+                       "Updates of a few addresses take turns, which kept L2's busiest "
+                       "atomic unit at about %.0f%% of what it can do with them.",
+                       percent);
+    Demand saving = {{[UNIT_L2] = inquiry->demand.counted[UNIT_L2] * COMBINED_SHARE,
+                      [UNIT_ATOMIC] = inquiry->demand.counted[UNIT_ATOMIC] * COMBINED_SHARE}};
+    advice_suggest(advice, demand_gain(&inquiry->demand, &saving), COMBINE_FIRST);
+}
+
 void rule_atomic_contention(Inquiry *inquiry)
 {
+    if (launch_is_from_gpu(inquiry->launch)) {
+        find_busy_atomics(inquiry);
+        return;
+    }
     if (!NEEDS(METRIC_GLOBAL_ATOM_REPEATS, METRIC_SHARED_ATOM_REPEATS) ||
         NUMBER(GLOBAL_ATOM_REPEATS) + NUMBER(SHARED_ATOM_REPEATS) <= 0 ||
         !inquiry_needs_instructions(inquiry, METRIC_INSTRUCTIONS))
@@ -275,16 +332,49 @@ void rule_atomic_contention(Inquiry *inquiry)
     find_contention(inquiry, false);
 }
 
+// An index that is not constant is more often in a load than in the stores that fill an array.
+static const Instruction *busiest_local_load(Inquiry *inquiry)
+{
+    g_autofree Blame *blames = blames_new(inquiry);
+    for (const Instruction *at = inquiry->first; at != inquiry->end; at++)
+        blames_add(blames, at, instruction_count(at, METRIC_LOCAL_LD_BYTES));
+    return blames_rank(inquiry, blames, 0) ? blames[0].worst : NULL;
+}
+
+static double gain_without_local(Inquiry *inquiry)
+{
+    double sectors = fmax((NUMBER(LOCAL_LD_BYTES) + NUMBER(LOCAL_ST_BYTES)) / SECTOR_BYTES,
+                          NUMBER(LOCAL_LD_SECTORS) + NUMBER(LOCAL_ST_SECTORS));
+    Demand saving = {{[UNIT_L1] = sectors / SECTORS_PER_LINE / NUMBER(SM_COUNT)}};
+    return demand_gain(&inquiry->demand, &saving);
+}
+
+// On a GPU, all its local accesses are then spills.
+static bool has_only_spills(Inquiry *inquiry)
+{
+    return launch_is_from_gpu(inquiry->launch) && NUMBER(SPILLED) >= NUMBER(CUBIN_STACK);
+}
+
 void rule_spills(Inquiry *inquiry)
 {
-    if (!NEEDS(METRIC_SPILLED, METRIC_REGISTERS) || NUMBER(SPILLED) <= 0)
+    // With no PTX to tell them from arrays, local_arrays speaks of both.
+    if ((launch_is_from_gpu(inquiry->launch) && inquiry->launch->values[METRIC_SPILLED].reason) ||
+        !NEEDS(METRIC_SPILLED, METRIC_REGISTERS) || NUMBER(SPILLED) <= 0)
         return;
+    double traffic = NUMBER(LOCAL_LD_BYTES) + NUMBER(LOCAL_ST_BYTES);
+    bool is_counted = has_only_spills(inquiry) && !isnan(traffic);
+    if (is_counted && !traffic)
+        return;
+    g_autofree char *use = is_counted
+                               ? g_strdup_printf(" That moves %s.", amount_bytes(traffic).text)
+                               : g_strdup(launch_is_from_gpu(inquiry->launch)
+                                              ? ""
+                                              : " PTX does not show how often they are used.");
     Advice *advice = inquiry_answer(
-        inquiry, ADVICE_PROBLEM, "Register spills", NULL,
-        "Beyond its %s registers, each thread keeps %s of spilled or saved ones in local memory. "
-        "PTX does not show how often they are used.",
-        amount_count(NUMBER(REGISTERS)).text, amount_bytes(NUMBER(SPILLED)).text);
-    advice_suggest(advice, NAN,
+        inquiry, ADVICE_PROBLEM, "Register spills", is_counted ? busiest_local_load(inquiry) : NULL,
+        "Beyond its %s registers, each thread keeps %s of spilled or saved ones in local memory.%s",
+        amount_count(NUMBER(REGISTERS)).text, amount_bytes(NUMBER(SPILLED)).text, use);
+    advice_suggest(advice, is_counted ? gain_without_local(inquiry) : NAN,
                    "Loosen __launch_bounds__ or -maxrregcount, or keep fewer values alive by "
                    "unrolling less. 'nvcc -Xptxas -v' shows the spills of each function.");
 }
@@ -294,26 +384,22 @@ void rule_local_arrays(Inquiry *inquiry)
     // With no stack in the cubin, the assembler has moved the arrays into registers.
     if (!NEEDS(METRIC_LOCAL_LD_BYTES, METRIC_LOCAL_ST_BYTES, METRIC_GLOBAL_LD_BYTES,
                METRIC_GLOBAL_ST_BYTES, METRIC_SHARED_LD_BYTES, METRIC_SHARED_ST_BYTES) ||
-        NUMBER(LOCAL_LD_BYTES) <= 0 || NUMBER(CUBIN_STACK) == 0)
+        NUMBER(LOCAL_LD_BYTES) <= 0 || NUMBER(CUBIN_STACK) == 0 || has_only_spills(inquiry))
         return;
     double local = NUMBER(LOCAL_LD_BYTES) + NUMBER(LOCAL_ST_BYTES);
     double all = local + NUMBER(GLOBAL_LD_BYTES) + NUMBER(GLOBAL_ST_BYTES) +
                  NUMBER(SHARED_LD_BYTES) + NUMBER(SHARED_ST_BYTES);
     if (local < LEAST_LOCAL_SHARE * all)
         return;
-    // An index that is not constant is more often in a load than in the stores that fill the array.
-    g_autofree Blame *blames = blames_new(inquiry);
-    for (const Instruction *at = inquiry->first; at != inquiry->end; at++)
-        blames_add(blames, at, instruction_count(at, METRIC_LOCAL_LD_BYTES));
-    Advice *advice =
-        inquiry_answer(inquiry, ADVICE_PROBLEM, "Arrays in local memory",
-                       blames_rank(inquiry, blames, 0) ? blames[0].worst : NULL,
-                       "Threads move %s to and from local memory, %.0f%% of all their accesses.",
-                       amount_bytes(local).text, 100 * local / all);
-    double sectors =
-        fmax(local / SECTOR_BYTES, NUMBER(LOCAL_LD_SECTORS) + NUMBER(LOCAL_ST_SECTORS));
-    Demand saving = {{[UNIT_L1] = sectors / SECTORS_PER_LINE / NUMBER(SM_COUNT)}};
-    advice_suggest(advice, demand_gain(&inquiry->demand, &saving),
+    bool may_be_spills = launch_is_from_gpu(inquiry->launch) && NUMBER(SPILLED) != 0;
+    Advice *advice = inquiry_answer(
+        inquiry, ADVICE_PROBLEM,
+        may_be_spills ? "Arrays or spills in local memory" : "Arrays in local memory",
+        busiest_local_load(inquiry),
+        "Threads move %s to and from local memory, %.0f%% of all their accesses.",
+        amount_bytes(local).text, 100 * local / all);
+    advice_suggest(advice, gain_without_local(inquiry),
                    "An array stays in registers only if every index is known when compiling: "
-                   "unroll the loops over it, or else move it to shared memory.");
+                   "unroll the loops over it, or else move it to shared memory.%s",
+                   may_be_spills ? " 'nvcc -Xptxas -v' shows whether registers are spilled." : "");
 }

@@ -27,6 +27,12 @@ static const SectionItem roofline[] = {
     {"FP32 Operations", METRIC_FLOPS_FP32},
     {"FP64 Operations", METRIC_FLOPS_FP64},
     {"Tensor Operations", METRIC_TENSOR_OPS},
+    {"SASS FP16 Operations", HARDWARE_FLOPS_FP16, true},
+    {"SASS FP32 Operations", HARDWARE_FLOPS_FP32, true},
+    {"SASS FP64 Operations", HARDWARE_FLOPS_FP64, true},
+    {"SASS Tensor Operations", HARDWARE_TENSOR_OPS, true},
+    {"DRAM Read", HARDWARE_DRAM_READ, true},
+    {"DRAM Written", HARDWARE_DRAM_WRITTEN, true},
     {"Footprint Read", METRIC_FOOTPRINT_READ},
     {"Footprint Written", METRIC_FOOTPRINT_WRITTEN},
     {"Peak FP32 Rate", METRIC_PEAK_FP32},
@@ -41,6 +47,12 @@ static const SectionItem compute[] = {
     {"Executed Ipc Active", HARDWARE_IPC},
     {"Issue Slots Busy", HARDWARE_ISSUE_BUSY},
     {"SM Busy", HARDWARE_SM_BUSY},
+    {"Executed Ipc Elapsed", HARDWARE_IPC_ELAPSED, true},
+    {"Issued Ipc Active", HARDWARE_ISSUED_IPC, true},
+    {"ALU Pipe Busy", HARDWARE_ALU_BUSY, true},
+    {"FMA Pipe Busy", HARDWARE_FLOAT_BUSY, true},
+    {"FP64 Pipe Busy", HARDWARE_FP64_BUSY, true},
+    {"Tensor Pipe Busy", HARDWARE_TENSOR_BUSY, true},
     {0},
 };
 
@@ -56,10 +68,12 @@ static const SectionItem memory[] = {
     {"Max Bandwidth", HARDWARE_MAX_BANDWIDTH},
     {"L1/TEX Hit Rate", HARDWARE_L1_HIT_RATE},
     {"L2 Hit Rate", HARDWARE_L2_HIT_RATE},
+    {"Mem Pipes Busy", HARDWARE_MEMORY_PIPES, true},
+    {"L2 Persisting Size", HARDWARE_PERSISTING_L2, true},
     {0},
 };
 
-static const SectionItem launch[] = {
+static const SectionItem launch_stats[] = {
     {"Block Size", METRIC_BLOCK_SIZE},
     {"Grid Size", METRIC_GRID_SIZE},
     {"Threads", METRIC_THREADS},
@@ -70,6 +84,10 @@ static const SectionItem launch[] = {
     {"Driver Shared Memory Per Block", METRIC_DRIVER_SHARED},
     {"# SMs", METRIC_SM_COUNT},
     {"Waves Per SM", METRIC_WAVES},
+    {"Cluster Size", HARDWARE_CLUSTER_SIZE, true},
+    {"Cluster Scheduling Policy", HARDWARE_CLUSTER_POLICY, true},
+    {"Stack Size", HARDWARE_STACK_SIZE, true},
+    {"# TPCs", HARDWARE_TPC_COUNT, true},
     {0},
 };
 
@@ -83,6 +101,8 @@ static const SectionItem occupancy[] = {
     {"Theoretical Occupancy", METRIC_OCCUPANCY},
     {"Achieved Occupancy", HARDWARE_ACHIEVED_OCCUPANCY},
     {"Achieved Active Warps Per SM", HARDWARE_ACHIEVED_WARPS},
+    {"Max Cluster Size", HARDWARE_LARGEST_CLUSTER, true},
+    {"Max Active Clusters", HARDWARE_RESIDENT_CLUSTERS, true},
     {0},
 };
 
@@ -113,6 +133,12 @@ static const SectionItem memory_tables[] = {
     {"Async Copy Requests", METRIC_SHARED_COPY_REQUESTS},
     {"Async Copy Wavefronts", METRIC_SHARED_COPY_WAVEFRONTS},
     {"Async Copy Bank Conflicts", METRIC_SHARED_COPY_CONFLICTS},
+    {"L2 Sectors Read", HARDWARE_L2_SECTORS_READ, true},
+    {"L2 Sectors Written", HARDWARE_L2_SECTORS_WRITTEN, true},
+    {"L2 Compression Success Rate", HARDWARE_COMPRESSION_SUCCESS, true},
+    {"L2 Compression Ratio", HARDWARE_COMPRESSION_RATIO, true},
+    {"DRAM Sectors Read", HARDWARE_DRAM_SECTORS_READ, true},
+    {"DRAM Sectors Written", HARDWARE_DRAM_SECTORS_WRITTEN, true},
     {0},
 };
 
@@ -120,6 +146,8 @@ static const SectionItem scheduler[] = {
     {"One or More Eligible", HARDWARE_ISSUE_ACTIVE},
     {"Active Warps Per Scheduler", HARDWARE_SCHEDULER_WARPS},
     {"Eligible Warps Per Scheduler", HARDWARE_ELIGIBLE_WARPS},
+    {"Issued Warp Per Scheduler", HARDWARE_ISSUED_WARPS, true},
+    {"No Eligible", HARDWARE_NO_ELIGIBLE, true},
     {0},
 };
 
@@ -127,11 +155,10 @@ static const SectionItem warp_state[] = {
     {"Avg. Active Threads Per PTX Instruction", METRIC_LANES_PER_INSTRUCTION},
     {"Avg. Active Threads Per Warp", HARDWARE_ACTIVE_LANES},
     {"Warp Cycles Per Issued Instruction", HARDWARE_WARP_LATENCY},
-    {"Stall Long Scoreboard", HARDWARE_STALL_MEMORY},
-    {"Stall Short Scoreboard", HARDWARE_STALL_SHARED},
-    {"Stall Barrier", HARDWARE_STALL_BARRIER},
-    {"Stall Math Pipe Throttle", HARDWARE_STALL_MATH},
-    {0},
+    {"Warp Cycles Per Executed Instruction", HARDWARE_EXECUTED_LATENCY, true},
+    {"Avg. Not Predicated Off Threads Per Warp", HARDWARE_LANES_ON, true},
+#define STALL_ITEM(X, id, word, sampled, label, doing) {"Stall " label, HARDWARE_STALL_##id, true},
+    STALL_REASONS(STALL_ITEM, ){0},
 };
 
 static const SectionItem instructions[] = {
@@ -150,6 +177,15 @@ static const SectionItem instructions[] = {
     {"PTX Synchronization", METRIC_CLASS_SYNC},
     {"Executed Instructions", HARDWARE_INSTRUCTIONS},
     {"Issued Instructions", HARDWARE_ISSUED},
+    {"Avg. Executed Instructions Per Scheduler", HARDWARE_SCHEDULER_EXECUTED, true},
+    {"Avg. Issued Instructions Per Scheduler", HARDWARE_SCHEDULER_ISSUED, true},
+    {"ALU Pipe Instructions", HARDWARE_PIPE_ALU, true},
+    {"FMA Pipe Instructions", HARDWARE_PIPE_FMA, true},
+    {"FP64 Pipe Instructions", HARDWARE_PIPE_FP64, true},
+    {"XU Pipe Instructions", HARDWARE_PIPE_XU, true},
+    {"LSU Pipe Instructions", HARDWARE_PIPE_LSU, true},
+    {"TEX Pipe Instructions", HARDWARE_PIPE_TEX, true},
+    {"Uniform Pipe Instructions", HARDWARE_PIPE_UNIFORM, true},
     {0},
 };
 
@@ -163,6 +199,11 @@ static const SectionItem source[] = {
     {"Ideal Shared Wavefronts", METRIC_SHARED_IDEAL},
     {"Branch Instructions", HARDWARE_BRANCHES},
     {"Branch Efficiency", HARDWARE_BRANCH_EFFICIENCY},
+    {"Branch Instructions Ratio", HARDWARE_BRANCH_SHARE, true},
+    {"Avg. Divergent Branches", HARDWARE_AVERAGE_DIVERGENT, true},
+    {"Stall Samples", HARDWARE_SAMPLES, true},
+    {"Sampling Interval", HARDWARE_SAMPLE_PERIOD, true},
+    {"Dropped Samples", HARDWARE_DROPPED_SAMPLES, true},
     {0},
 };
 
@@ -177,6 +218,10 @@ static const SectionItem memory_chart[] = {
     {"Threads To Shared", METRIC_SHARED_ST_BYTES},
     {"Local To Threads", METRIC_LOCAL_LD_BYTES},
     {"Threads To Local", METRIC_LOCAL_ST_BYTES},
+    {"Local To Threads", HARDWARE_LOCAL_LD_BYTES, true},
+    {"Threads To Local", HARDWARE_LOCAL_ST_BYTES, true},
+    {"L2 To L1", HARDWARE_L2_TO_L1, true},
+    {"L1 To L2", HARDWARE_L1_TO_L2, true},
     {"L2 Traffic", HARDWARE_L2_BYTES},
     {"DRAM To L2", HARDWARE_DRAM_READ},
     {"L2 To DRAM", HARDWARE_DRAM_WRITTEN},
@@ -191,7 +236,7 @@ const Section sections[SECTION_COUNT] = {
     [SECTION_COMPUTE] = {"ComputeWorkloadAnalysis", "Compute Workload Analysis", SET_DEFAULT,
                          compute},
     [SECTION_MEMORY] = {"MemoryWorkloadAnalysis", "Memory Workload Analysis", SET_DEFAULT, memory},
-    [SECTION_LAUNCH] = {"LaunchStats", "Launch Statistics", SET_DEFAULT, launch},
+    [SECTION_LAUNCH] = {"LaunchStats", "Launch Statistics", SET_DEFAULT, launch_stats},
     [SECTION_OCCUPANCY] = {"Occupancy", "Occupancy", SET_DEFAULT, occupancy},
     [SECTION_MEMORY_TABLES] = {"MemoryWorkloadAnalysis_Tables", "Memory Workload Analysis Tables",
                                SET_DETAILED, memory_tables},
@@ -205,6 +250,19 @@ const Section sections[SECTION_COUNT] = {
 };
 
 const char *const set_names[SET_COUNT] = {"default", "detailed", "full"};
+
+bool section_item_is_for(const SectionItem *item, bool is_gpu)
+{
+    if (!is_gpu)
+        return !item->is_for_gpus;
+    return !g_str_has_prefix(known_metrics[item->metric].name, "ptx__") &&
+           metric_counterpart(item->metric) == NO_METRIC && item->metric != METRIC_BULK_BYTES;
+}
+
+bool section_item_applies(const SectionItem *item, const Launch *launch)
+{
+    return section_item_is_for(item, launch_is_from_gpu(launch));
+}
 
 SectionMask sections_of_set(SectionSet set)
 {

@@ -1,7 +1,7 @@
 // The sections of the details page, and the sets that group them.
 #pragma once
 
-#include "report/compute/metrics.h"
+#include "report/compute/reader.h"
 
 #include <stdint.h>
 
@@ -35,6 +35,7 @@ typedef uint32_t SectionMask;
 typedef struct {
     const char *label;
     MetricId metric;
+    bool is_for_gpus; // The built-in device does not even list it as unavailable.
 } SectionItem;
 
 typedef struct {
@@ -46,6 +47,10 @@ typedef struct {
 
 extern const Section sections[SECTION_COUNT];
 extern const char *const set_names[SET_COUNT];
+
+// Each back end leaves out some rows that only the other could fill.
+bool section_item_is_for(const SectionItem *item, bool is_gpu);
+bool section_item_applies(const SectionItem *item, const Launch *launch);
 
 SectionMask sections_of_set(SectionSet set);
 // Each adds to *mask, or suggests near names. A section may be "regex:" and a pattern.

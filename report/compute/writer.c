@@ -29,6 +29,7 @@ extern const char compute_schema_sql[] __attribute__((visibility("hidden")));
 struct ComputeWriter {
     char *folder, *path, *output, *staging;
     bool imports_sources;
+    const GPtrArray *source_folders;
     bool keeps_private_file; // It is the only copy.
     char *failure;
     Database *db;
@@ -130,6 +131,11 @@ void compute_writer_free(ComputeWriter *writer)
     g_free(writer);
 }
 
+void compute_writer_search(ComputeWriter *writer, const GPtrArray *folders)
+{
+    writer->source_folders = folders;
+}
+
 void compute_write_fact(ComputeWriter *writer, const char *name, Cell value)
 {
     db_run(writer->db, "INSERT OR REPLACE INTO facts VALUES (?, ?)", DB_TEXT(name), db_cell(value));
@@ -159,6 +165,13 @@ void compute_write_property(ComputeWriter *writer, int64_t device, const char *n
 {
     db_run(writer->db, "INSERT OR REPLACE INTO device_properties VALUES (?, ?, ?)", DB_INT(device),
            DB_TEXT(name), db_cell(value));
+}
+
+void compute_write_link(ComputeWriter *writer, int64_t device, int64_t peer, const char *kind,
+                        int count)
+{
+    db_run(writer->db, "INSERT INTO device_links VALUES (?, ?, ?, ?, NULL)", DB_INT(device),
+           db_id(peer), DB_TEXT(kind), DB_INT(count));
 }
 
 int64_t compute_write_code(ComputeWriter *writer, CodeLanguage language, const char *text)
@@ -191,7 +204,7 @@ static int64_t source_id(ComputeWriter *writer, const char *path)
     if (id != DB_NULL)
         return id;
     g_autofree char *sha256 = NULL;
-    g_autofree char *text = source_file_read(path, &sha256);
+    g_autofree char *text = source_file_find(path, writer->source_folders, NULL, &sha256);
     if (writer->imports_sources && !text) {
         g_autofree char *note = g_strdup_printf("%s could not be read, so was not imported", path);
         compute_write_note(writer, note);

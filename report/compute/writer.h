@@ -59,6 +59,9 @@ ComputeWriter *compute_writer_new(const char *output, const char *tmp_dir, bool 
 void compute_writer_free(ComputeWriter *writer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ComputeWriter, compute_writer_free)
 
+// Where to look for source files that are not at their paths. It must outlive the writer.
+void compute_writer_search(ComputeWriter *writer, const GPtrArray *folders);
+
 void compute_write_fact(ComputeWriter *writer, const char *name, Cell value);
 // Pages of an imported report repeat these.
 void compute_write_note(ComputeWriter *writer, const char *text);
@@ -66,6 +69,9 @@ void compute_write_note(ComputeWriter *writer, const char *text);
 int64_t compute_write_process(ComputeWriter *writer, int pid, const char *name);
 int64_t compute_write_device(ComputeWriter *writer, const ComputeDevice *device);
 void compute_write_property(ComputeWriter *writer, int64_t device, const char *name, Cell value);
+// A `peer` of 0 is the host, or a switch.
+void compute_write_link(ComputeWriter *writer, int64_t device, int64_t peer, const char *kind,
+                        int count);
 
 // Equal text is stored once.
 int64_t compute_write_code(ComputeWriter *writer, CodeLanguage language, const char *text);

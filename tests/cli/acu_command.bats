@@ -135,26 +135,26 @@ start_hanging_run() {
     refused 2 "Did you mean sm__warps_launched.sum" --metrics cu__warps_launched.smu
     refused 2 "Did you mean Occupancy\?" --section Ocupancy
     refused 2 "Did you mean full\?" --set ful
-    refused 2 "Did you mean spills\?" --rule spill
+    refused 2 "Did you mean spills" --rule spill
     refused 2 "no metric matches" --metrics regex:nothing_like_it
     refused 2 "--metrics: .*regular expression" --metrics 'regex:('
     refused 2 "regular expression" -k 'regex:('
     refused 2 "H100" --gpu voodoo
 }
 
-@test "what needs a GPU is refused by name, with the remedy" {
-    refused 2 "'gpu' is not available in this version. Pass --backend builtin" --backend gpu
-    refused 2 "'rotate' is not available in this version; .*one pass" --replay-mode rotate
+@test "what is not built, or cannot be, is refused by name" {
+    refused 2 "'range' is not available in this version" --replay-mode range
     refused 2 "'base' is not available in this version; .*pass none" --clock-control base
-    refused 2 "--kernel-id: not available in this version; use -k" --kernel-id ::k:1
+    refused 2 "--kernel-id takes CONTEXT:STREAM:NAME:INVOCATION" --kernel-id k:1
     refused 2 "'twice' is not one of kernel, application" --replay-mode twice
+    refused 2 "'nowhere' is not a folder" --source-folders nowhere
     refused 2 "--kill needs --launch-count" --kill yes
 }
 
 @test "auto never takes the CPU where there is a driver" {
     unset ASIGHT_BACKEND
     export LD_LIBRARY_PATH=$BUILD/tests/standin
-    refused 2 "this machine has a GPU.*--backend builtin"
+    refused 2 "--gpu is for the built-in device.*--backend builtin" --gpu A100
     STANDIN_INIT_ERROR=999 refused 1 "driver is installed, but cuInit returned 999.*--backend builtin"
     STANDIN_GPUS=0 refused 1 "sees no GPU.*--backend builtin"
     run -0 acu --backend builtin --page summary "$FAULTS" loop 1
@@ -204,7 +204,7 @@ start_hanging_run() {
     assert_line --regexp "^ ptx__branches.sum +inst +by launch and line "
     run -0 acu --query-metrics --csv --metrics \
         ppu__compute_memory_throughput,ppu__dram_throughput,pu__inst_executed,cu__throughput
-    assert_equal "${#lines[@]}" 5
+    assert_equal "${#lines[@]}" 6
     run -0 acu --list-gpus
     assert_line --partial A100
 }
@@ -212,6 +212,7 @@ start_hanging_run() {
 @test "it has a man page, and completes its options" {
     run -0 groff -man -ww -z "$BUILD/share/man/man1/acu.1"
     assert_output ""
+    assert grep -qF 'fail\-if' "$BUILD/share/man/man1/acu-compare.1"
     # shellcheck source=/dev/null
     source "$BUILD/share/bash-completion/completions/acu"
     COMP_WORDS=(acu --page so) COMP_CWORD=2

@@ -202,3 +202,27 @@ launch__block_dim_z|1"
     run -1 sh -c "acu -i '$OLD_REPORT' >/dev/full"
     assert_output --partial "cannot write the standard output"
 }
+
+@test "--print-summary per-kernel gives each metric's range over like launches" {
+    acu --quiet -o loop "$FAULTS" loop 3
+    edited loop.acurep "INSERT INTO launch_values SELECT 4, id, '', 116, NULL, NULL FROM metrics
+        WHERE name = 'memory_l2_theoretical_sectors_global'"
+    run -0 query "SELECT Invocations, Minimum, Maximum, Average FROM page" \
+        acu -i edited.acurep --print-summary per-kernel --metrics sectors --csv
+    assert_output $'3|56|116|76\n3|1|1|1'
+    run -0 acu -i edited.acurep --print-summary per-kernel --kernel-id '::fields:1|3'
+    assert_line --regexp '^void fields<false>.*, Invocations 2$'
+    assert_line --regexp '^ Global Sectors +sector +56 +116 +86$'
+}
+
+@test "--source-folders finds a source that has moved, by its checksum" {
+    acu --quiet -o loop "$FAULTS" loop 1
+    edited loop.acurep "UPDATE sources SET path = '/gone/faults.cu' WHERE path LIKE '%/faults.cu'"
+    mkdir -p tree/gone tree/copy
+    echo "another file" >tree/gone/faults.cu
+    cp "$FAULTS_SOURCE" tree/copy
+    run -0 acu -i edited.acurep --page source
+    refute_line --partial "// fields"
+    run -0 acu -i edited.acurep --page source --source-folders tree
+    assert_line --partial "// fields"
+}

@@ -161,3 +161,40 @@ blames() {
         grep -qF "| \`$rule\` |" "$ROOT/docs/acu/rules.md" || fail "$rule is missing"
     done
 }
+
+# These two were measured on an H100: `faults`, and `kernels 2048` with --set full.
+
+@test "on a GPU's values, each fault is named on its line" {
+    run -0 query "SELECT substr([Kernel Name], 6, instr([Kernel Name], '<') - 6) || ' ' ||
+        [Rule Name] || ' ' || Line FROM page" acu -i "$ROOT/tests/fixtures/h100_faults.acurep" --page summary --csv
+    local expected
+    for expected in "fields uncoalesced_access 24" "columns uncoalesced_access 30" \
+        "gather uncoalesced_access 36" "tile bank_conflicts 43" "total atomic_contention 54" \
+        "branches divergence 63" "trips divergence 75" "literal double_precision 84" \
+        "product idle_tensor_cores 107" "table local_arrays 116" "crowded spills 127" \
+        "hoard occupancy " "ragged partial_warps " "lonely small_grid " "tail tail_wave "; do
+        assert_line "$expected"
+    done
+}
+
+@test "on a GPU's values, sound kernels are not accused, and the source page has stalls" {
+    local report=$ROOT/tests/fixtures/h100_kernels.acurep
+    run -0 query "SELECT substr([Kernel Name], 1, instr([Kernel Name], '(') - 1), [Limit], Problem
+        FROM page ORDER BY 1" acu -i "$report" --page summary --csv
+    assert_output "divergent|Compute-bound (issue)|Divergent branch
+gather_stride8|Memory-bound (L2)|Uncoalesced global loads
+saxpy|Memory-bound (DRAM)|
+transpose_naive|Memory-bound (L2)|Uncoalesced global stores
+void transpose_tiled<0>|Memory-bound (L1/shared)|Bank conflicts in shared loads
+void transpose_tiled<1>|Latency-bound|"
+    run -0 acu -i "$report" -k gather_stride8
+    assert_output --regexp "a stride of.+8.+elements"
+    assert_line --partial "Where warps wait"
+    refute_line --partial PTX
+    run -0 acu -i "$report" -k saxpy --print-source cuda,sass
+    assert_line --regexp "Long Scoreboard [0-9]+% +131072 +32.0 +FFMA"
+    run -0 acu -i "$report" --page session
+    assert_line --regexp "^ Device 0 +link to the host +1 x PCIe$"
+    run -3 acu compare "$report" "$report" --fail-if 'instructions>100000000'
+    assert_output --partial "divergent: smsp__inst_executed.sum is 145,"
+}

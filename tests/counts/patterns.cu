@@ -1,7 +1,9 @@
 // Launches whose counts are known, and prints those as LAUNCH,METRIC,VALUE. Under ncu, the metrics
 // with NVIDIA's names should agree too. Each fixed case's figures are worked out in its comment.
+// `patterns COUNT` makes so many launches with random patterns instead.
 #include <cstdint>
 #include <cstdio>
+#include <cstdlib>
 #include <cuda_fp16.h>
 #include <mma.h>
 
@@ -318,17 +320,19 @@ static void check_other_accesses()
     LAUNCH(use_local<<<1, 32>>>((unsigned *)to, {1, 0, 4}));
     expect(SECTORS("local_op_st"), 8, PTX("bytes_local_op_st"), 128, SECTORS("global_op_ld"), 0);
 
-    // Eight words, 64 bytes apart or 128, with four lanes at each. The first result is unused.
+    // Eight words, 64 bytes apart or 128, with four lanes at each, which take turns. The first
+    // result is unused.
     LAUNCH(use_atomics<<<1, 32>>>((float *)to, (unsigned *)from, {16, 0, 4}));
-    expect(REQUESTS("global_op_red"), 1, SECTORS("global_op_red"), 8, REQUESTS("global_op_atom"), 1,
-           SECTORS("global_op_atom"), 8, OURS("same_address_passes_global_op_atom"), 8,
+    expect(REQUESTS("global_op_red"), 1, SECTORS("global_op_red"), 32, REQUESTS("global_op_atom"),
+           1, SECTORS("global_op_atom"), 32, OURS("same_address_passes_global_op_atom"), 8,
            OURS("wavefronts_shared_op_atom"), 4, OURS("same_address_passes_shared_op_atom"), 4,
            OURS("footprint_read"), 16 * 32, OURS("footprint_written"), 20 * 32);
 
     // 16 lanes read 16 or 8 bytes in turn. All write 16, and each quarter spans the banks twice.
+    // L1 counts the 16 sectors that they fill, and not the 8 that they read.
     LAUNCH(copy_async<<<1, 32>>>((uint4 *)from, (unsigned *)to, {2, 0, 1, 32, 0xffff}));
-    expect(REQUESTS("global_op_ld"), 1, SECTORS("global_op_ld"), 8, OURS("bytes_global_op_ld"), 192,
-           OURS("wavefronts_shared_op_ldgsts"), 8, OURS("bank_conflicts_shared_op_ldgsts"), 4);
+    expect(REQUESTS("global_op_ld"), 1, SECTORS("global_op_ld"), 16, OURS("bytes_global_op_ld"),
+           192, OURS("wavefronts_shared_op_ldgsts"), 8, OURS("bank_conflicts_shared_op_ldgsts"), 4);
 
     // Five matrices of eight rows. Rows that are 128 bytes apart all conflict, and at 144 none do.
     LAUNCH(load_matrices<<<1, 32>>>((unsigned *)to, {8}));
@@ -419,10 +423,110 @@ static void check_random_turns()
            wavefronts, OURS("footprint_read"), footprint);
 }
 
-int main()
+// Any lanes at any elements, for comparing the model with a GPU.
+struct Scatter {
+    unsigned lanes;
+    unsigned short indices[32];
+};
+
+template <class T> __global__ void scatter_plainly(const T *from, T *to, Scatter scatter)
+{
+    __shared__ T tile[TILE_BYTES / sizeof(T)];
+    bool is_on = scatter.lanes >> threadIdx.x & 1;
+    unsigned index = scatter.indices[threadIdx.x];
+    if (is_on)
+        to[index] = tile[index] = from[index];
+    __syncthreads();
+    if (is_on)
+        ((unsigned *)to)[TILE_BYTES + threadIdx.x] = load_shared<sizeof(T)>(&tile[index]);
+}
+
+template <class T> __global__ void scatter_atomics(T *sums, T *others, Scatter scatter)
+{
+    unsigned index = scatter.indices[threadIdx.x];
+    if (!(scatter.lanes >> threadIdx.x & 1))
+        return;
+    atomicAdd(&sums[index], T(threadIdx.x));
+    sums[TILE_BYTES + threadIdx.x] = atomicAdd(&others[index], T(threadIdx.x));
+}
+
+template <int BYTES>
+__global__ void scatter_copies(const char *from, unsigned *to, unsigned filled, Scatter scatter)
+{
+    __shared__ uint4 tile[32];
+    unsigned place = __cvta_generic_to_shared(tile) + BYTES * threadIdx.x;
+    const char *source = from + BYTES * scatter.indices[threadIdx.x];
+    unsigned size = filled >> threadIdx.x & 1 ? 0 : BYTES;
+    if (scatter.lanes >> threadIdx.x & 1 && BYTES == 16)
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(place), "l"(source),
+                     "r"(size));
+    else if (scatter.lanes >> threadIdx.x & 1)
+        asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(place), "l"(source),
+                     "r"(size));
+    asm volatile("cp.async.wait_all;" ::: "memory");
+    to[threadIdx.x] = load_shared<4>(tile);
+}
+
+static unsigned pick_lanes()
+{
+    unsigned some = pick(1 << 16) << 16 | pick(1 << 16);
+    return (pick(3) == 0 ? some : pick(2) ? ALL : ALL >> pick(32)) | 1;
+}
+
+// Prints each as LAUNCH FILLED LANES INDEX...
+static void launch_scatters(int count)
+{
+    for (int i = 0; i < count; i++) {
+        Scatter scatter = {pick_lanes()};
+        unsigned stride = pick(2) ? 1 + pick(24) : 1 << pick(5), share = 1 << pick(3) * pick(2);
+        unsigned period = 32 >> pick(5) * pick(2), offset = pick(64), range = 8 << pick(8);
+        unsigned filled = pick(2) ? ~pick_lanes() : 0;
+        bool is_regular = pick(3);
+        printf("%d %08x %08x", i, filled, scatter.lanes);
+        for (int lane = 0; lane < 32; lane++) {
+            scatter.indices[lane] =
+                is_regular ? lane / share % period * stride + offset : pick(range);
+            printf(" %d", scatter.indices[lane]);
+        }
+        puts("");
+        switch (i % 10) {
+        case 0:
+            scatter_plainly<<<1, 32>>>(from, to, scatter);
+            break;
+        case 1:
+            scatter_plainly<<<1, 32>>>((float *)from, (float *)to, scatter);
+            break;
+        case 2:
+        case 3:
+            scatter_plainly<<<1, 32>>>((double *)from, (double *)to, scatter);
+            break;
+        case 4:
+        case 5:
+            scatter_plainly<<<1, 32>>>((uint4 *)from, (uint4 *)to, scatter);
+            break;
+        case 6:
+            scatter_atomics<<<1, 32>>>((float *)from, (float *)to, scatter);
+            break;
+        case 7:
+            scatter_atomics<<<1, 32>>>((double *)from, (double *)to, scatter);
+            break;
+        case 8:
+            scatter_copies<4><<<1, 32>>>(from, (unsigned *)to, filled, scatter);
+            break;
+        default:
+            scatter_copies<16><<<1, 32>>>(from, (unsigned *)to, filled, scatter);
+        }
+    }
+}
+
+int main(int argc, char **argv)
 {
     cudaMalloc(&from, BUFFER_BYTES);
     cudaMalloc(&to, BUFFER_BYTES);
+    if (argc > 1) {
+        launch_scatters(atoi(argv[1]));
+        return cudaDeviceSynchronize() != cudaSuccess;
+    }
     check_global_memory();
     check_shared_memory();
     check_merges();

@@ -17,4 +17,22 @@ $(addprefix $(BUILD)/tests/$(1)/,$(3)): private LDLIBS += $(addprefix $(BUILD)/o
 endef
 $(eval $(call counts_test_rule,unit,plain,acu_occupancy acu_ranges))
 $(eval $(call counts_test_rule,asan,asan,acu_occupancy acu_ranges))
-$(eval $(call counts_test_rule,fuzz,asan,acu_journal acu_ranges))
+$(eval $(call counts_test_rule,fuzz,asan,acu_gpu_journal acu_journal acu_ranges))
+
+# The stand-in driver and CUPTI again, with counters. One library is both CUPTI and its checkpoints.
+COUNTING := $(BUILD)/tests/counts/standin
+
+$(call objects,plain,$(wildcard tests/counts/standin/*.c)): OBJECT_FLAGS += -fPIC
+
+$(COUNTING)/libcuda.so.1: $(call objects,plain,$(STANDIN_CUDA_SOURCES) tests/counts/standin/driver.c)
+	$(link_library) -ldl -Wl,--wrap=tell_activity
+
+$(COUNTING)/libcupti.so.13: $(call objects,plain,$(STANDIN_CUPTI_SOURCES) tests/counts/standin/profiler.c) \
+		$(COUNTING)/libcuda.so.1
+	$(link_library) -ldl $(call runpath,/.)
+	@ln -sf $(@F) $(@D)/libcheckpoint.so
+
+$(COUNTING)/job: $(call objects,plain,tests/counts/standin/job.c) $(COUNTING)/libcuda.so.1
+	$(call link,plain)
+
+test-programs: $(COUNTING)/job $(COUNTING)/libcupti.so.13

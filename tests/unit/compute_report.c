@@ -144,7 +144,8 @@ static void measured_throughputs_decide_the_bound_and_other_rules_say_what_they_
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(GPtrArray) all = rules_apply(report, compute_report_next(report), ALL_RULES);
         assert_string_equal(((Advice *)all->pdata[0])->title, cases[i].title);
-        assert_null(rules[all->len].name);
+        // The last speaks only of samples.
+        assert_string_equal(rules[all->len].name, "stalls");
         for (unsigned j = 1; j < all->len; j++)
             assert_int_equal(((Advice *)all->pdata[j])->kind, ADVICE_UNCHECKED);
     }

@@ -98,7 +98,9 @@ static void add_site(Adding *adding, MemoryOperation operation, const SiteCounts
                                  ? "the PTX does not tell how ptxas divides this form of wmma"
                              : space == MEMORY_LOCAL ? adding->local_reason
                                                      : NULL;
-        add_traffic(adding, &traffic_metrics[operation][space], traffic, reason);
+        Traffic in_l1 = *traffic;
+        in_l1.cost += space == MEMORY_GLOBAL ? site->l1_surplus : 0;
+        add_traffic(adding, &traffic_metrics[operation][space], &in_l1, reason);
         add(adding, traffic_metrics[operation][space].repeats, site->repeats[space], NULL);
         if (operation != OPERATION_BULK_COPY)
             add_traffic(adding, &traffic_totals[space], traffic, reason);
@@ -197,4 +199,15 @@ void values_from_counts(const CountedLaunch *launch, LaunchMetrics *metrics, Ins
     efficiency->real = 100 * (1 - efficiency->real);
     set_footprint(&adding, header);
     metrics->cells[METRIC_CPU_TIME] = cell_integer((int64_t)header->cpu_ns);
+}
+
+void values_from_shape(const CountedLaunch *launch, const Gpu *gpu, LaunchMetrics *metrics)
+{
+    const LaunchHeader *header = &launch->header;
+    const KernelHeader *kernel = &launch->kernel->header;
+    Shape shape = {header->grid,     header->block, header->dynamic_shared,
+                   kernel->barriers, kernel->local, launch->kernel->resources};
+    if (shape.resources.unknown)
+        shape.resources.static_shared = kernel->static_shared;
+    shape_describe(&shape, gpu, metrics);
 }

@@ -1,7 +1,7 @@
 #include "acompute/run/builtin/reader.h"
 
 #include "acompute/run/blame.h"
-#include "binary/cursor.h"
+#include "acompute/run/fields.h"
 
 struct Reader {
     LaunchSink *sink;
@@ -13,46 +13,11 @@ struct Reader {
     GPtrArray *running; // Launches that have not ended.
 };
 
-// After the first field that does not fit, all read as zero or empty.
-typedef struct {
-    Cursor rest;
-    bool is_damaged;
-} Fields;
-
-static void take_bytes(Fields *fields, void *value, size_t size)
-{
-    Problem ignored;
-    if (fields->is_damaged || !cursor_read(&fields->rest, value, size, "a field", &ignored)) {
-        fields->is_damaged = true;
-        memset(value, 0, size);
-    }
-}
-
-static uint64_t take_number(Fields *fields)
-{
-    uint64_t number;
-    take_bytes(fields, &number, sizeof number);
-    return number;
-}
-
-static const char *take_text(Fields *fields)
-{
-    Problem ignored;
-    Cursor text;
-    size_t length = strnlen((const char *)fields->rest.data, fields->rest.size);
-    fields->is_damaged =
-        fields->is_damaged || !cursor_take(&fields->rest, length + 1, &text, "a text", &ignored);
-    return fields->is_damaged ? "" : (const char *)text.data;
-}
-
 static void *look_up(Fields *fields, const GPtrArray *all, uint64_t number)
 {
     fields->is_damaged |= number >= all->len;
     return fields->is_damaged ? NULL : all->pdata[number];
 }
-
-#define FOR_EACH_ITEM(fields)                                                                      \
-    for (uint64_t left = take_number(fields); left && !(fields)->is_damaged; left--)
 
 static void module_free(void *data)
 {

@@ -3,16 +3,10 @@
 
 #include "acompute/agent/protocol.h"
 #include "acompute/run/builtin/instruction_kind.h"
+#include "acompute/run/journals.h"
 #include "acompute/run/machine_code.h"
 
 // Each `id` is the report's, and is 0 until the sink sets it.
-
-typedef struct {
-    int64_t id;
-    int pid;
-    uint64_t pid_namespace;
-    const char *name;
-} CountedProcess;
 
 typedef struct {
     int64_t id;

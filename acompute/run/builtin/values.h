@@ -2,12 +2,7 @@
 #pragma once
 
 #include "acompute/run/builtin/reader.h"
-
-// A metric with a reason is unavailable, whatever its cell holds.
-typedef struct {
-    Cell cells[BUILTIN_METRIC_COUNT];
-    const char *reasons[BUILTIN_METRIC_COUNT];
-} LaunchMetrics;
+#include "acompute/run/shape_values.h"
 
 // Is given each of an instruction's values that is not 0. `reason` is as above.
 typedef void InstructionSink(void *data, const CountedInstruction *instruction,

@@ -1,9 +1,12 @@
-#include "acompute/run/builtin/journals.h"
+#include "acompute/run/journals.h"
 
+#include "acompute/agent/protocol.h"
 #include "hgpti/proc_stat.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
+#include <unistd.h>
 
 #define NO_RECORD UINT64_MAX
 
@@ -14,7 +17,8 @@ enum {
 // No file is kept open, since a test suite may have thousands of processes.
 typedef struct {
     char *path;
-    Reader *reader;
+    const JournalFormat *format;
+    void *reader;
     off_t offset;
     uint64_t next_number; // NO_RECORD unless a whole one was waiting when we last looked.
     bool is_complete;     // Its process had ended by then.
@@ -23,7 +27,7 @@ typedef struct {
 
 struct Journals {
     char *folder;
-    LaunchSink *sink;
+    const JournalFormat *format;
     void *data;
     GHashTable *by_path;
     uint64_t pid_namespace;
@@ -33,14 +37,14 @@ struct Journals {
 static void journal_free(void *data)
 {
     Journal *journal = data;
-    counts_reader_free(journal->reader);
+    journal->format->close(journal->reader);
     g_free(journal->path);
     g_free(journal);
 }
 
-Journals *journals_new(const char *folder, LaunchSink *sink, void *data)
+Journals *journals_new(const char *folder, const JournalFormat *format, void *data)
 {
-    Journals journals = {g_strdup(folder), sink, data,
+    Journals journals = {g_strdup(folder), format, data,
                          g_hash_table_new_full(g_str_hash, g_str_equal, NULL, journal_free),
                          proc_own_pid_namespace()};
     return g_memdup2(&journals, sizeof journals);
@@ -61,8 +65,8 @@ static void find_new(Journals *journals)
         if (!g_str_has_prefix(name, JOURNAL_PREFIX) ||
             g_hash_table_contains(journals->by_path, path))
             continue;
-        Journal journal = {g_steal_pointer(&path),
-                           counts_reader_new(journals->sink, journals->data)};
+        Journal journal = {g_steal_pointer(&path), journals->format,
+                           journals->format->open(journals->data)};
         g_hash_table_insert(journals->by_path, journal.path, g_memdup2(&journal, sizeof journal));
     }
 }
@@ -70,10 +74,10 @@ static void find_new(Journals *journals)
 static void take_record(Journal *journal, int file, const RecordHeader *header)
 {
     g_autofree char *bytes = header->size > sizeof *header ? g_malloc(header->size) : NULL;
-    journal->is_damaged = !bytes ||
-                          pread(file, bytes, header->size, journal->offset) != header->size ||
-                          !counts_reader_take(journal->reader, header->type, bytes + sizeof *header,
-                                              header->size - sizeof *header);
+    journal->is_damaged =
+        !bytes || pread(file, bytes, header->size, journal->offset) != header->size ||
+        !journal->format->take(journal->reader, header->type, bytes + sizeof *header,
+                               header->size - sizeof *header);
     journal->offset += header->size;
 }
 
@@ -89,7 +93,7 @@ static void advance(Journal *journal, uint64_t limit, int64_t deadline)
     off_t start = journal->offset, end = lseek(file, 0, SEEK_END);
     RecordHeader header;
     while (!journal->is_damaged &&
-           pread(file, &header, sizeof header, journal->offset) == sizeof header &&
+           pread(file, &header, sizeof header, journal->offset) == sizeof header && header.type &&
            header.size <= end - journal->offset) {
         if (header.number >= limit || g_get_monotonic_time() > deadline) {
             journal->next_number = header.number;
@@ -105,7 +109,7 @@ static void advance(Journal *journal, uint64_t limit, int64_t deadline)
 
 static bool has_ended(const Journals *journals, const Journal *journal)
 {
-    const CountedProcess *process = counts_reader_process(journal->reader);
+    const CountedProcess *process = journal->format->process(journal->reader);
     return process && process->pid > 0 && process->pid_namespace &&
            process->pid_namespace == journals->pid_namespace && kill(process->pid, 0) != 0 &&
            errno == ESRCH;
@@ -115,7 +119,6 @@ static void remove_if_finished(Journals *journals, Journal *journal)
 {
     if (!journal->is_complete || journal->next_number != NO_RECORD)
         return;
-    counts_reader_finish(journal->reader);
     journals->has_lost |= journal->is_damaged;
     unlink(journal->path);
     g_hash_table_remove(journals->by_path, journal->path);

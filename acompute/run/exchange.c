@@ -1,9 +1,6 @@
-#include "acompute/run/builtin/exchange.h"
+#include "acompute/run/exchange.h"
 
-#include "acompute/agent/protocol.h"
-#include "collect/device_options.h"
 #include "common/files.h"
-#include "common/install.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -51,12 +48,9 @@ static void prepare_for_questions(Control *control)
     pthread_mutex_lock(&control->front_end);
 }
 
-Exchange *exchange_new(const RunSettings *settings, Filter *filter, const Gpu *gpu,
-                       bool wants_footprint, GError **error)
+Exchange *exchange_new(const RunSettings *settings, Filter *filter, const char *agent,
+                       GError **error)
 {
-    g_autofree char *agent = install_library_path(ACU_AGENT_FILE, error);
-    if (!agent || !option_device_observer(NULL, agent, NULL, error))
-        return NULL;
     g_autoptr(Exchange) exchange = g_new0(Exchange, 1);
     exchange->filter = filter;
     g_autofree char *pattern = g_build_filename(settings->tmp_dir, "acu-counts-XXXXXX", NULL);
@@ -71,11 +65,10 @@ Exchange *exchange_new(const RunSettings *settings, Filter *filter, const Gpu *g
         fail_errno(error, "cannot keep working files in %s (see --tmp-dir)", settings->tmp_dir);
         return NULL;
     }
-    control->capability = gpu->multiprocessor->capability;
     control->has_filters = !filter_takes_all(filter);
-    control->counts_launches = settings->launch_skip || settings->launch_count;
+    control->counts_launches =
+        settings->launch_skip || settings->launch_count || settings->kernel_id;
     control->profiles_from_start = settings->profiles_from_start;
-    control->wants_footprint = wants_footprint;
     prepare_for_questions(control);
     g_setenv(ACU_FOLDER_VARIABLE, exchange->folder, TRUE);
     if (settings->uses_ranges) {
@@ -123,9 +116,11 @@ static bool decide(Exchange *exchange, const Question *question)
     }
     Candidate candidate = {
         .kernel = kernel,
-        .device = question->device,
+        .device = question->origin.device,
+        .context = question->origin.context,
+        .stream = question->origin.stream,
         .is_in_child_process = (pid_t)question->pid != exchange->program,
-        .is_profiling = question->is_profiling,
+        .is_profiling = question->origin.is_profiling,
         .ranges = (const OpenRange *)ranges->data,
         .range_count = ranges->len,
     };
@@ -152,6 +147,7 @@ static void *answer_questions(void *data)
 void exchange_start_answering(Exchange *exchange, pid_t program)
 {
     exchange->program = program;
+    exchange->is_stopping = false;
     exchange->thread = g_thread_new("filter", answer_questions, exchange);
 }
 
@@ -164,14 +160,9 @@ void exchange_stop_answering(Exchange *exchange)
     sem_post(&exchange->control->answered);
 }
 
-uint64_t exchange_record_count(const Exchange *exchange)
+Control *exchange_control(const Exchange *exchange)
 {
-    return exchange->control->record_count;
-}
-
-uint64_t exchange_lost_launches(const Exchange *exchange)
-{
-    return exchange->control->lost_launches;
+    return exchange->control;
 }
 
 bool exchange_is_intact(const Exchange *exchange)

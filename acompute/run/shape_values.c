@@ -1,4 +1,4 @@
-#include "acompute/run/builtin/values.h"
+#include "acompute/run/shape_values.h"
 
 #include "binary/cubin.h"
 #include "report/compute/occupancy.h"
@@ -35,23 +35,28 @@ static void describe_gpu(const Gpu *gpu, LaunchMetrics *metrics)
     set(metrics, METRIC_PEAK_TENSOR, MEGA * MEGA * gpu->tensor_teraops, NULL);
 }
 
-static void describe_stack(const CountedKernel *kernel, LaunchMetrics *metrics)
+static void describe_stack(const Shape *shape, LaunchMetrics *metrics)
 {
-    const KernelResources *resources = &kernel->resources;
+    const KernelResources *resources = &shape->resources;
     const char *reason = !resources->unknown && resources->stack == CUBIN_UNKNOWN_STACK
                              ? "the kernel is recursive"
                              : resources->unknown;
-    uint32_t local = kernel->header.local, beyond = resources->stack - MIN(resources->stack, local);
+    uint32_t local = shape->ptx_local, beyond = resources->stack - MIN(resources->stack, local);
     set(metrics, METRIC_PTX_LOCAL, local, NULL);
     set(metrics, METRIC_CUBIN_STACK, resources->stack, reason);
     // A little beyond the PTX's arrays may be only their padding.
     set(metrics, METRIC_SPILLED, local && beyond < STACK_ALIGNMENT ? 0 : beyond, reason);
 }
 
-static void describe_occupancy(const Gpu *gpu, BlockNeeds needs, uint64_t blocks,
-                               const char *unknown, LaunchMetrics *metrics)
+static void describe_occupancy(const Gpu *gpu, const Shape *shape, BlockNeeds needs,
+                               uint64_t blocks, LaunchMetrics *metrics)
 {
+    const char *unknown = shape->resources.unknown;
     Occupancy occupancy = occupancy_of(gpu->multiprocessor, needs);
+    if (shape->resident_blocks) {
+        occupancy.blocks = shape->resident_blocks;
+        occupancy.warps = occupancy.blocks * ((needs.threads + WARP_SIZE - 1) / WARP_SIZE);
+    }
     set(metrics, METRIC_REGISTERS, needs.registers, unknown);
     set(metrics, METRIC_LIMIT_BLOCKS, occupancy.by_slots, NULL);
     set(metrics, METRIC_LIMIT_WARPS, occupancy.by_warps, NULL);
@@ -69,29 +74,27 @@ static void describe_occupancy(const Gpu *gpu, BlockNeeds needs, uint64_t blocks
         !unknown && !occupancy.blocks ? "the chosen GPU could not hold one block" : unknown;
 }
 
-void values_from_shape(const CountedLaunch *launch, const Gpu *gpu, LaunchMetrics *metrics)
+void shape_describe(const Shape *shape, const Gpu *gpu, LaunchMetrics *metrics)
 {
-    const LaunchHeader *header = &launch->header;
-    const CountedKernel *kernel = launch->kernel;
-    const KernelResources *resources = &kernel->resources;
+    const KernelResources *resources = &shape->resources;
     uint64_t blocks = 1;
     uint32_t threads = 1;
     for (int axis = 0; axis < 3; axis++) {
-        set(metrics, METRIC_GRID_X + axis, header->grid[axis], NULL);
-        set(metrics, METRIC_BLOCK_X + axis, header->block[axis], NULL);
-        blocks *= header->grid[axis];
-        threads *= header->block[axis];
+        set(metrics, METRIC_GRID_X + axis, shape->grid[axis], NULL);
+        set(metrics, METRIC_BLOCK_X + axis, shape->block[axis], NULL);
+        blocks *= shape->grid[axis];
+        threads *= shape->block[axis];
     }
     set(metrics, METRIC_GRID_SIZE, blocks, NULL);
     set(metrics, METRIC_BLOCK_SIZE, threads, NULL);
     set(metrics, METRIC_THREADS, blocks * threads, NULL);
     set(metrics, METRIC_WARPS_LAUNCHED, blocks * ((threads + WARP_SIZE - 1) / WARP_SIZE), NULL);
-    uint64_t shared = resources->unknown ? kernel->header.static_shared : resources->static_shared;
+    uint64_t shared = resources->static_shared;
     set(metrics, METRIC_STATIC_SHARED, shared, NULL);
-    set(metrics, METRIC_DYNAMIC_SHARED, header->dynamic_shared, NULL);
-    BlockNeeds needs = {threads, MAX(resources->registers, FEWEST_REGISTERS),
-                        kernel->header.barriers, shared + header->dynamic_shared};
-    describe_occupancy(gpu, needs, blocks, resources->unknown, metrics);
-    describe_stack(kernel, metrics);
+    set(metrics, METRIC_DYNAMIC_SHARED, shape->dynamic_shared, NULL);
+    BlockNeeds needs = {threads, MAX(resources->registers, FEWEST_REGISTERS), shape->barriers,
+                        shared + shape->dynamic_shared};
+    describe_occupancy(gpu, shape, needs, blocks, metrics);
+    describe_stack(shape, metrics);
     describe_gpu(gpu, metrics);
 }

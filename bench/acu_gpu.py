@@ -1,0 +1,147 @@
+"""acu on a GPU, beside ncu: its values, its time, and rotation in a training loop."""
+
+import csv
+import importlib.util
+import re
+import shutil
+import sqlite3
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+
+from results import Result
+from training import TRAIN
+
+Words = Sequence[str | Path]
+
+DURATION = "gpu__time_duration.sum"
+WAVEFRONTS = "l1tex__data_pipe_lsu_wavefronts_mem_shared_op_ld.sum"
+CONFLICTS = "l1tex__data_bank_conflicts_pipe_lsu_mem_shared_op_ld.sum"
+COUNTS = [WAVEFRONTS, CONFLICTS, "smsp__inst_executed.sum", "smsp__thread_inst_executed.sum"]
+COUNTS += [
+    f"l1tex__t_{what}_pipe_lsu_mem_global_op_{operation}.sum"
+    for what in ("requests", "sectors")
+    for operation in ("ld", "st", "red")
+]
+RATES = [DURATION, "l1tex__throughput.avg.pct_of_peak_sustained_active"]
+RATES += [
+    f"{unit}throughput.avg.pct_of_peak_sustained_elapsed"
+    for unit in ("sm__", "lts__", "gpu__compute_memory_")
+]
+SECTIONS = ["SpeedOfLight", "SpeedOfLight_RooflineChart", "ComputeWorkloadAnalysis"]
+SECTIONS += ["MemoryWorkloadAnalysis", "LaunchStats", "Occupancy"]
+LONG_NS = 50_000
+REPEATS = 3
+ROTATED_LAUNCHES = 100
+
+
+def timed(folder: Path, command: Words) -> tuple[float, str]:
+    start = time.monotonic()
+    result = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
+    return time.monotonic() - start, result.stdout
+
+
+def raw_values(page: str) -> list[dict[str, float]]:
+    rows = list(csv.DictReader(line for line in page.splitlines() if line.startswith('"')))
+    return [
+        {name: float(row[name].replace(",", "")) for name in COUNTS + RATES} for row in rows[1:]
+    ]
+
+
+def worst_gap(
+    title: str,
+    pairs: Sequence[tuple[dict[str, float], dict[str, float]]],
+    names: list[str],
+    limit: int,
+) -> Result:
+    # A kernel with no conflicts of its own gets a few from other traffic, and never the same few.
+    gap, name = max(
+        (
+            abs(ours[name] - theirs[name])
+            / (theirs[WAVEFRONTS if name == CONFLICTS else name] or 1),
+            name,
+        )
+        for ours, theirs in pairs
+        for name in names
+    )
+    return Result(title, f"{gap:.2%} at most ({name})", f"within {limit}%", gap <= limit / 100)
+
+
+def time_ratio(title: str, ours: float, theirs: float, limit: float) -> Result:
+    measured = f"{ours / theirs:.3f} of ncu's ({ours:.2f} s, {theirs:.2f} s)"
+    return Result(title, measured, f"at most {limit}", ours <= limit * theirs)
+
+
+def ten_kernels(folder: Path, tools: Sequence[Words], kernels: Words) -> Iterator[Result]:
+    options = ["--metrics", ",".join(COUNTS + RATES), "--page", "raw", "--csv"]
+    options += ["--print-units", "base"]
+    rounds = [
+        [timed(folder, [*tool, *options, *kernels]) for tool in tools] for _ in range(REPEATS)
+    ]
+    pairs = [
+        pair
+        for (_, ours), (_, theirs) in rounds
+        for pair in zip(raw_values(ours), raw_values(theirs), strict=True)
+    ]
+    yield worst_gap("acu's counts against ncu's", pairs, COUNTS, 1)
+    long_pairs = [pair for pair in pairs if pair[1][DURATION] > LONG_NS]
+    yield worst_gap("acu's durations and throughputs", long_pairs, RATES, 5)
+    our_time, their_time = (statistics.median(run[side][0] for run in rounds) for side in (0, 1))
+    yield time_ratio(
+        f"acu, whole process, {len(COUNTS + RATES)} metrics", our_time, their_time, 0.75
+    )
+    options = [word for name in SECTIONS for word in ("--section", name)] + ["-f", "-o", "sections"]
+    our_time, their_time = (timed(folder, [*tool, *options, *kernels])[0] for tool in tools)
+    yield time_ratio("acu, whole process, default sections", our_time, their_time, 0.75)
+
+
+def top_five(folder: Path, asys: Path) -> tuple[str, int]:
+    """A pattern for their mangled names, and their launches in a step."""
+    steps = 2
+    train: Words = [sys.executable, TRAIN, "--warmup", "0", "--steps", str(steps)]
+    timed(folder, [asys, "profile", "-t", "cuda", "-o", "steps", *train])
+    with closing(sqlite3.connect(folder / "steps.asysrep")) as report:
+        rows = report.execute(
+            "SELECT value, count(*) FROM CUPTI_ACTIVITY_KIND_KERNEL JOIN StringIds "
+            "ON id = mangledName GROUP BY 1 ORDER BY sum(end - start) DESC LIMIT 5"
+        ).fetchall()
+    return "|".join(f"^{name}$" for name, _ in rows), sum(count for _, count in rows) // steps
+
+
+def rotation(folder: Path, acu: Words, ncu: Words, asys: Path) -> Result:
+    """Times the steps that hold the launches, after one step in which nothing is measured."""
+    pattern, each_step = top_five(folder, asys)
+    steps = -(-ROTATED_LAUNCHES // each_step)
+    options: Words = [
+        *(word for name in SECTIONS for word in ("--section", name)),
+        *("--kernel-name-base", "mangled", "-k", f"regex:{pattern}", "-f", "-o", "loop"),
+        *("-s", str(each_step), "-c", str(ROTATED_LAUNCHES)),
+        *(sys.executable, TRAIN, "--warmup", "1", "--steps", str(steps)),
+    ]
+    outputs = [
+        timed(folder, [*tool, *options])[1] for tool in ([*acu, "--replay-mode", "rotate"], ncu)
+    ]
+    ours, theirs = (
+        steps * float(re.findall(r"mean_step_ms=(\S+)", text)[0]) / 1e3 for text in outputs
+    )
+    return time_ratio(f"acu rotating, {ROTATED_LAUNCHES} launches of train.py", ours, theirs, 0.1)
+
+
+def run(build: Path) -> list[Result]:
+    peer = shutil.which("ncu")
+    if not peer:
+        print("ncu is not in PATH, so acu is not measured beside it.")
+        return []
+    programs = build / "dist" / "bin"
+    acu: Words = [programs / "acu"]
+    ncu: Words = [peer, "--clock-control", "none"]
+    with tempfile.TemporaryDirectory() as name:
+        results = list(ten_kernels(Path(name), [acu, ncu], [build / "gpu" / "kernels", "2048"]))
+        if importlib.util.find_spec("torch"):
+            results.append(rotation(Path(name), acu, ncu, programs / "asys"))
+    return results
