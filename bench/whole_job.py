@@ -145,7 +145,8 @@ def large_model(build: Path, folder: Path) -> Iterator[Result]:
         interleave([trainer] if bases else [trainer, untraced], rounds=1, steps=LARGE_STEPS)
         traced[name] = measure_alone(trainer)
         print(f"{name}: {trainer.finish():.1f} s from the exit to its report")
-        print((trainer.folder / "log").read_text()[-1000:])
+        if name == "asys":
+            print((trainer.folder / "log").read_text())
         bases.append(measure_alone(untraced))
     untraced.finish()
     print("ms a step:", traced, "untraced:", bases)
