@@ -132,6 +132,17 @@ static int run_sessions(int argc, char **argv)
      option_bool, FIELD(request.force), NULL}
 // clang-format on
 
+static bool parse_misplaced(const Option *option, const char *value, void *field, GError **error)
+{
+    return fail_usage(error, "belongs to `asys launch`, not to `asys start`");
+}
+
+// nsys takes these at its start.
+#define OF_LAUNCH(name, letter, alias)                                                             \
+    {                                                                                              \
+        name, letter, alias, "VALUE", NULL, parse_misplaced                                        \
+    }
+
 const Command start_command = {
     .name = "start",
     .summary = "Begin recording in a session. What it traces was chosen at `asys launch`.",
@@ -141,6 +152,12 @@ const Command start_command = {
                                 {"duration", 'd', NULL, "SECONDS",
                                  "Stop by itself after this long. The program runs on.",
                                  option_seconds, FIELD(request.duration), NULL},
+                                OF_LAUNCH("sample", 's', NULL),
+                                OF_LAUNCH("cpuctxsw", 0, NULL),
+                                OF_LAUNCH("ppu-metrics-device", 0, "gpu-metrics-devices"),
+                                OF_LAUNCH("gpu-metrics-device", 0, NULL),
+                                OF_LAUNCH("ppu-metrics-frequency", 0, "gpu-metrics-frequency"),
+                                OF_LAUNCH("nic-metrics", 0, NULL),
                                 {0}},
     .examples = "  asys start --session train -o warm\n"
                 "  asys start -d 10\n",

@@ -286,6 +286,8 @@ assert_zoom_is_whole() {
         profile -2 "$option" job touch ran
         assert_told "${option%=*}"
     done
+    attempt -2 asys start --gpu-metrics-devices=all
+    assert_told "belongs to .asys launch"
     if ! ldconfig -p 2>/dev/null | grep -q libnvidia-ml; then
         profile -1 --ppu-metrics-device all job touch ran
         assert_told "libnvidia-ml.so.1 cannot be loaded"
