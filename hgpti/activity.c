@@ -25,6 +25,9 @@ HGptiResult hgptiActivityEnable(HGpti_ActivityKind kind)
     session_join();
     HGptiResult result = SOURCE_KINDS >> kind & 1 ? source_attach() : HGPTI_SUCCESS;
     if (result == HGPTI_SUCCESS) {
+        // The client is about to be told of all that exist, and would get the session's too.
+        if ((DESCRIPTIONS & ~client_kinds) >> kind & 1)
+            source_flush(false);
         client_kinds |= 1u << kind;
         source_reconfigure();
     }

@@ -175,7 +175,7 @@ static void enable_kind(size_t index, bool enable)
                         kind, cupti_result_text(result));
 }
 
-static void configure_kinds(uint64_t state, const Demand *demand)
+static void configure_kinds(uint64_t state, const Demand *demand, uint32_t new_client_kinds)
 {
     bool traces_work = state_is_recording(state) || demand->retraces;
     traced_graphs_set_tracing(GRAPH_TRACING_CHANGES);
@@ -185,7 +185,8 @@ static void configure_kinds(uint64_t state, const Demand *demand)
             (demand->instantiates && kinds[i].ours == HGPTI_ACTIVITY_KIND_GRAPH_TRACE);
         bool in_time = traces_work || (is_needed_early && !(state & STATE_ENDED));
         bool wanted = (sinks_for(kinds[i].ours) & (in_time ? ~0u : SINK_CLIENT)) != 0;
-        if (wanted != kind_enabled[i])
+        bool is_new_to_client = kinds[i].describes && (new_client_kinds >> kinds[i].ours & 1);
+        if (wanted != kind_enabled[i] || is_new_to_client)
             enable_kind(i, wanted);
     }
     // What a client has traced is not known, so its graphs count as stale.
@@ -225,10 +226,11 @@ void source_reconfigure(void)
                      instantiations > 0};
     if (!attached || (has_met_demand && memcmp(&demand, &met_demand, sizeof demand) == 0))
         return;
+    uint32_t new_client_kinds = demand.client_kinds & ~met_demand.client_kinds;
     met_demand = demand;
     has_met_demand = true;
     configure_callbacks(state);
-    configure_kinds(state, &demand);
+    configure_kinds(state, &demand, new_client_kinds);
 }
 
 void source_count_instantiation(int change)

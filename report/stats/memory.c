@@ -116,19 +116,32 @@ static bool is_in_framework(const StackNode *node)
     }
     // The static runtime is part of the program.
     const char *name = node->function->name;
-    return g_str_has_prefix(name, "libcudart_static_") || strstr(name, "+0x") ||
+    return g_str_has_prefix(name, "libcudart_static_") ||
            (g_str_has_prefix(name, "cuda") && g_ascii_isupper(name[strlen("cuda")]));
 }
 
-// Whoever asked for the memory, and not the layers that passed the request on. The backward pass
-// has no Python frames, but its nodes are named after their operators.
-static int rank_as_holder(const StackNode *node)
+// The best is whoever asked for the memory, and the worst a layer that passed the request on.
+typedef enum {
+    HOLDER_FRAMEWORK,
+    HOLDER_NAMELESS,
+    HOLDER_OPERATOR,
+    HOLDER_BACKWARD_NODE, // The backward pass has no Python frames.
+    HOLDER_NATIVE,
+    HOLDER_PACKAGE,
+    HOLDER_SCRIPT,
+} HolderRank;
+
+static HolderRank rank_as_holder(const StackNode *node)
 {
+    const char *name = node->function->name;
     if (node->is_python)
-        return is_in_installed_package(node->function->home) ? 3 : 4;
-    bool is_autograd_node = g_str_has_prefix(node->function->name, "torch::autograd::") &&
-                            strstr(node->function->name, "::apply(");
-    return is_autograd_node ? 2 : !is_in_framework(node);
+        return is_in_installed_package(node->function->home) ? HOLDER_PACKAGE : HOLDER_SCRIPT;
+    if (!is_in_framework(node))
+        return strstr(name, "+0x") ? HOLDER_NAMELESS : HOLDER_NATIVE;
+    if (g_str_has_prefix(name, "torch::autograd::") && strstr(name, "::apply("))
+        return HOLDER_BACKWARD_NODE;
+    return g_str_has_prefix(name, "at::_ops::") && strstr(name, "::call(") ? HOLDER_OPERATOR
+                                                                           : HOLDER_FRAMEWORK;
 }
 
 static const char *describe_holder(Report *report, const StackNode *stack, bool by_stack)
@@ -138,7 +151,7 @@ static const char *describe_holder(Report *report, const StackNode *stack, bool 
     if (by_stack)
         return call_site_describe(report, stack, false);
     StackNode best = *stack;
-    int best_rank = 0;
+    HolderRank best_rank = HOLDER_FRAMEWORK;
     for (const StackNode *node = stack; node && !node->is_truncation; node = node->caller) {
         if (rank_as_holder(node) > best_rank) {
             best = *node;

@@ -186,7 +186,9 @@ def test_a_session_with_graphs_takes_cupti_out_between_recordings(folder):
         report = folder / f"{window}.asysrep"
         expect_no_loss(report)
         # Each fresh CUPTI gets correlation ids of its own.
-        expect(rows(report, "SELECT DISTINCT correlationId >> 33 FROM asight_calls"), [(window + 1,)])
+        expect(
+            rows(report, "SELECT DISTINCT correlationId >> 33 FROM asight_calls"), [(window + 1,)]
+        )
         linked, in_order = rows(
             report,
             "SELECT count(*), min(k.start > c.start) FROM asight_kernels k "

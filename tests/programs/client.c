@@ -130,6 +130,7 @@ static void trace_ranges(void)
 static void start_late(void)
 {
     launch_and_wait("before");
+    MUST(hgptiActivityFlushAll(0));
     MUST(hgptiActivityEnable(HGPTI_ACTIVITY_KIND_DEVICE));
     MUST(hgptiFinalize());
 }
