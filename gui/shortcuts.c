@@ -33,7 +33,7 @@ static const struct {
     {"F3 <Shift>F3", "Next, previous match"},
     {"Up Down", "Choose a row"},
     {"Page_Up Page_Down", "Scroll the rows"},
-    {"space", "Fold or unfold the row"},
+    {"space", "Space folds or unfolds the row"},
     {"p", "Pin the row"},
     {NULL, "Selecting in a timeline"},
     {"Left Right", "Previous, next event of the row"},

@@ -281,6 +281,8 @@ void describe_tree(GtkWidget *widget)
         describe_item(widget, "label", gtk_label_get_text(GTK_LABEL(widget)), whole);
     else if (GTK_IS_TEXT(widget))
         describe_item(widget, "entry", gtk_editable_get_text(GTK_EDITABLE(widget)), whole);
+    else if (GTK_IS_TREE_VIEW(widget) && gtk_widget_get_ancestor(widget, GTK_TYPE_ENTRY))
+        describe_item(widget, "completions", "", whole);
     if (gtk_widget_get_tooltip_text(widget))
         describe_item(widget, "tooltip", gtk_widget_get_tooltip_text(widget), whole);
     for (GtkWidget *child = gtk_widget_get_first_child(widget); child;

@@ -288,6 +288,8 @@ GtkWindow *window_new(GtkApplication *application, const ViewerSettings *setting
     self->window = GTK_WINDOW(adw_application_window_new(application));
     g_object_set_data_full(G_OBJECT(self->window), "window", self, g_free);
     add_actions(self, application, settings);
+    if (!gdk_display_is_composited(gdk_display_get_default()))
+        styled(GTK_WIDGET(self->window), "opaque");
 
     self->tabs = adw_tab_view_new();
     self->content = g_object_new(GTK_TYPE_STACK, "vexpand", TRUE, "hhomogeneous", FALSE,

@@ -11,7 +11,7 @@ enum {
     AXIS_WIDTH = 62,
     AXIS_HEIGHT = 18,
     WIDEST_STEP = 46,
-    MOST_LANES = 32,
+    MOST_LANES = 8,
     MOST_KERNELS = 8,
 };
 
@@ -256,24 +256,37 @@ static GtkWidget *kernels_panel(const Lane *lane)
     return panel_new(lane->step_source ? "Largest kernels of a step" : "Largest kernels", grid);
 }
 
+static int compare_idleness(const void *left, const void *right)
+{
+    const Lane *a = *(Lane *const *)left, *b = *(Lane *const *)right;
+    ORDER_BY((double)split_idle(&b->split) / MAX(b->steady_count, 1),
+             (double)split_idle(&a->split) / MAX(a->steady_count, 1));
+    return 0;
+}
+
 static GtkWidget *lanes_panel(const Analysis *analysis)
 {
-    GtkWidget *grid = facts_new();
-    int count = 0;
+    g_autoptr(GPtrArray) lanes = g_ptr_array_new();
     for (guint i = 0; i < analysis->lanes->len; i++) {
-        const Lane *lane = analysis->lanes->pdata[i];
-        if (analysis_counts_lane(analysis, lane) && count++ < MOST_LANES) {
-            GtkWidget *name = label_new(lane->label, NULL);
-            add_line(grid, name, split_bar_new(&lane->split, LANE_BAR_HEIGHT),
-                     figure_label(units_time(lane->median_step), NULL));
-            g_object_set(name, "hexpand", FALSE, "ellipsize", PANGO_ELLIPSIZE_NONE, NULL);
-        }
+        if (analysis_counts_lane(analysis, analysis->lanes->pdata[i]))
+            g_ptr_array_add(lanes, analysis->lanes->pdata[i]);
     }
-    g_autofree char *title = count > MOST_LANES
-                                 ? g_strdup_printf("The first %d of %d GPUs", MOST_LANES, count)
-                                 : g_strdup("Each process and GPU");
+    if (lanes->len > MOST_LANES)
+        g_ptr_array_sort(lanes, compare_idleness);
+    GtkWidget *grid = facts_new();
+    for (guint i = 0; i < MIN(lanes->len, MOST_LANES); i++) {
+        const Lane *lane = lanes->pdata[i];
+        GtkWidget *name = label_new(lane->label, NULL);
+        add_line(grid, name, split_bar_new(&lane->split, LANE_BAR_HEIGHT),
+                 figure_label(units_time(lane->median_step), NULL));
+        g_object_set(name, "hexpand", FALSE, "ellipsize", PANGO_ELLIPSIZE_NONE, NULL);
+    }
+    g_autofree char *title =
+        lanes->len > MOST_LANES
+            ? g_strdup_printf("The %d most idle of %u GPUs", MOST_LANES, lanes->len)
+            : g_strdup("Each process and GPU");
     GtkWidget *panel = panel_new(title, grid);
-    gtk_widget_set_visible(panel, count > 1);
+    gtk_widget_set_visible(panel, lanes->len > 1);
     return panel;
 }
 

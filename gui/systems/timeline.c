@@ -12,7 +12,7 @@ enum {
     PAUSE_BETWEEN_MOVES_US = 700 * 1000,
     TILE_POLL_MS = 10,
     PAUSE_BETWEEN_PARTIAL_FRAMES_US = 80 * 1000,
-    PANEL_HEIGHT = 230,
+    PANEL_HEIGHT = 210,
     // An event that is jumped to fills at least this part of the view.
     SMALLEST_REVEALED_PART = 100,
     REVEALED_PART = 8,

@@ -267,11 +267,11 @@ static char *explain_place(const TimelinePage *page, int x, int y)
     if (x < PIN_WIDTH)
         return g_strdup(row->is_pinned ? "Unpin" : "Pin to the top");
     if (x < page->heading_width) {
-        return g_strconcat(
-            title,
-            row->has_share ? "\nThe figure is its share of the selected time, or of the whole run"
-                           : NULL,
-            NULL);
+        const char *note =
+            row->kind == ROW_CURVE ? "\nThe figure is its highest value in view"
+            : row->has_share ? "\nThe figure is its share of the selected time, or of the whole run"
+                             : "";
+        return g_strconcat(title, note, NULL);
     }
     const Block *block = timeline_block_at(page, x, y);
     if (block)

@@ -81,6 +81,7 @@ static void popover_closed(GtkWidget *popover, GtkWidget *canvas)
 void timeline_pop_up(TimelinePage *page, GtkWidget *popover, double x, double y)
 {
     gtk_widget_set_parent(popover, page->canvas);
+    gtk_popover_set_has_arrow(GTK_POPOVER(popover), FALSE);
     gtk_popover_set_pointing_to(GTK_POPOVER(popover), &(GdkRectangle){x, y, 1, 1});
     g_signal_connect(popover, "closed", G_CALLBACK(popover_closed), page->canvas);
     g_signal_connect_object(page->canvas, "unrealize", G_CALLBACK(remove_popover), popover,

@@ -133,6 +133,16 @@ static const char *block_label(const TimelinePage *page, const Block *block)
     return (entry->kernel && page->names_kernels ? entry->kernel : entry->name)->label;
 }
 
+// "pkg.mod.Net.forward" gives "Net.forward", and torch.profiler's "mod.py(7): load" gives "load".
+static const char *without_module(const char *function)
+{
+    const char *place = strstr(function, "): "), *dot = strrchr(function, '.');
+    if (place)
+        return place + strlen("): ");
+    const char *owner = dot ? memrchr(function, '.', dot - function) : NULL;
+    return owner && g_ascii_isupper(owner[1]) ? owner + 1 : dot && dot[1] ? dot + 1 : function;
+}
+
 static void outline_box(Painter *painter, double x, double y, double width, double height)
 {
     GdkRGBA color = painter->colors[COLOR_TEXT];
@@ -160,6 +170,10 @@ static void paint_labels(Painter *painter, const PlacedRow *placed)
         GdkRGBA ink =
             block->box->matches ? color_for_text_on(fill) : painter->colors[COLOR_DIM_TEXT];
         const char *label = block_label(painter->page, block);
+        if (block->box->entry.series->table == TABLE_RANGES &&
+            block->box->entry.part == PART_PYTHON &&
+            raster_text_width(painter->raster, label, false) > width)
+            label = without_module(label);
         double middle = top + (LANE_HEIGHT - 1) / 2.0;
         raster_text(painter->raster, label, false, x + 4, middle, width - 6, ink);
         int used = raster_text_width(painter->raster, label, false) + 12;
@@ -174,11 +188,11 @@ static void paint_labels(Painter *painter, const PlacedRow *placed)
 }
 
 // A bar for each pixel, which is never too low to see.
-static void paint_activity(Painter *painter, const Level *levels, int top, int height,
+static void paint_activity(Painter *painter, const Level *levels, float full, int top, int height,
                            GdkRGBA color)
 {
     for (int x = 0; x < painter->frame->view.width; x++) {
-        double bar = isnan(levels[x].high) ? 0 : MAX(levels[x].high * height, 2);
+        double bar = isnan(levels[x].high) ? 0 : fmax(levels[x].high / full * height, 2);
         raster_fill(painter->raster, painter->left + x, top + height - bar, 1, bar, color);
     }
 }
@@ -234,12 +248,25 @@ static void paint_pin(Painter *painter, double y, bool is_pinned)
     cairo_fill(cr);
 }
 
-// A GPU row's share of the time, or the top of a curve's scale.
-static Figure row_figure(const TimelinePage *page, const Row *row)
+static float highest(const Level *levels, int count)
 {
+    float high = NAN;
+    for (int x = 0; x < count; x++)
+        high = fmaxf(high, levels[x].high);
+    return high;
+}
+
+// A GPU row's share of the time, or the highest value of a curve in view.
+static Figure row_figure(const TimelinePage *page, const PlacedRow *placed)
+{
+    const Row *row = placed->row;
     Figure figure = {""};
-    if (row->kind == ROW_CURVE)
-        return curve_figure(g_array_index(row->taps, Tap, 0).feed->source.curve, curve_top(row));
+    if (row->kind == ROW_CURVE) {
+        float high = highest(placed->levels, page->frame->view.width);
+        return isnan(high)
+                   ? figure
+                   : curve_figure(g_array_index(row->taps, Tap, 0).feed->source.curve, high);
+    }
     if (page->shares && !isnan(page->shares[row->index].share)) {
         RowShare share = page->shares[row->index];
         bool is_tiny = share.share > 0 && share.share < 0.0005;
@@ -266,7 +293,10 @@ static void paint_heading(Painter *painter, const PlacedRow *placed)
     raster_fill(raster, 0, top, painter->left, placed->height, ground);
 
     double x = PIN_WIDTH + (placed->is_pinned ? 0 : row->depth * INDENT);
-    double y = top + MIN(placed->height, LANE_HEIGHT + 6) / 2.0;
+    // The title of a tall row stays in view while any of the row does.
+    int title_height = MIN(placed->height, LANE_HEIGHT + 6);
+    int ceiling = placed->is_pinned ? top : ROWS_TOP + painter->frame->pinned_height;
+    double y = MIN(MAX(top, ceiling), top + placed->height - title_height) + title_height / 2.0;
     if (!is_group || placed->levels)
         raster_fill(raster, painter->left - 1, top, 1, placed->height, painter->colors[COLOR_LINE]);
     if (can_fold(row))
@@ -274,7 +304,7 @@ static void paint_heading(Painter *painter, const PlacedRow *placed)
     if (row->is_pinned || (page->has_pointer && page->pointer_x < painter->left &&
                            frame_row_at(painter->frame, page->pointer_y - ROWS_TOP) == placed))
         paint_pin(painter, y, row->is_pinned);
-    Figure figure = row_figure(page, row);
+    Figure figure = row_figure(page, placed);
     int figure_width = *figure.text ? raster_text_width(raster, figure.text, false) + 6 : 0;
     double right = painter->left - 2 - figure_width;
     raster_text(raster, figure.text, false, right, y, figure_width,
@@ -303,7 +333,7 @@ static void paint_row(Painter *painter, const PlacedRow *placed)
     } else if (row->kind == ROW_CURVE) {
         paint_curve(painter, placed);
     } else if (placed->levels) {
-        paint_activity(painter, placed->levels, top + 3, placed->height - 4,
+        paint_activity(painter, placed->levels, 1, top + 3, placed->height - 4,
                        color_mix(painter->colors[row->has_share ? COLOR_BLUE : COLOR_GREY],
                                  painter->colors[COLOR_SURFACE], 0.3));
     }
@@ -429,7 +459,8 @@ static void paint_minimap(Painter *painter)
     Viewport minimap = timeline_minimap_view(page);
     GdkRGBA accent = painter->colors[COLOR_ACCENT];
     raster_fill(raster, 0, 0, painter->width, MINIMAP_HEIGHT, painter->colors[COLOR_SURFACE]);
-    paint_activity(painter, page->minimap, 5, MINIMAP_HEIGHT - 6,
+    paint_activity(painter, page->minimap, highest(page->minimap, minimap.width), 5,
+                   MINIMAP_HEIGHT - 6,
                    color_mix(painter->colors[COLOR_GREY], painter->colors[COLOR_SURFACE], 0.2));
     double left = CLAMP(viewport_x(&minimap, page->view.start), 0, minimap.width - 4);
     double right = CLAMP(viewport_x(&minimap, page->view.end), left + 4, minimap.width);
@@ -513,7 +544,7 @@ static void describe_row(TimelinePage *page, const PlacedRow *placed)
     GdkRectangle heading = {0, top, left, MIN(placed->height, LANE_HEIGHT)};
     describe_item(page->canvas, placed->is_pinned ? "pinned" : "row", placed->row->title, heading);
     g_autofree char *figure =
-        g_strconcat(placed->row->title, " ", row_figure(page, placed->row).text, NULL);
+        g_strconcat(placed->row->title, " ", row_figure(page, placed).text, NULL);
     describe_item(page->canvas, "figure", figure, heading);
     for (guint i = 0; i < MIN(placed->block_count, MOST_DESCRIBED_BLOCKS); i++) {
         const Block *block = nth_block(page->frame, placed, i);

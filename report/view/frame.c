@@ -107,6 +107,9 @@ static void add_blocks(Layout *layout, const Tile *tile, Span clip)
             previous->right = MAX(previous->right, block.right);
             previous->is_inferred &= block.is_inferred;
         } else {
+            // Samples, and kernels that start early, overlap in one lane.
+            if (previous && previous->left < block.left && previous->right <= block.right)
+                previous->right = MIN(previous->right, block.left);
             g_array_append_val(blocks, block);
             layout->last_blocks[box->lane] = blocks->len;
         }

@@ -464,6 +464,5 @@ char *title_of_track(const Track *track)
     g_autofree char *id = g_strdup_printf("%" G_GINT64_FORMAT, track->tid);
     if (strstr(track->name, id))
         return g_strdup(track->name);
-    return *track->name ? g_strdup_printf("%s (%s)", track->name, id)
-                        : g_strconcat("Thread ", id, NULL);
+    return g_strconcat("Thread ", id, *track->name ? " · " : "", track->name, NULL);
 }
