@@ -408,7 +408,7 @@ static gboolean explain_cell(DataTable *table, int x, int y, gboolean by_keyboar
     if (!gtk_tree_view_get_path_at_pos(table->view, x, y, &path, &column, NULL, NULL))
         return FALSE;
     g_autofree char *text =
-        cell_shown(table->sheet, row_at_path(table, path), index_of(column), LONGEST_PARAGRAPH / 4);
+        cell_shown(table->sheet, row_at_path(table, path), index_of(column), LONGEST_PARAGRAPH / 2);
     gtk_tooltip_set_text(tip, text);
     gtk_tree_view_set_tooltip_cell(table->view, tip, path, column, NULL);
     return text_width(table, text) + 2 * CELL_PADDING > gtk_tree_view_column_get_width(column);

@@ -21,6 +21,9 @@ void label_set(GtkWidget *label, const char *text)
 {
     bool wraps = gtk_label_get_wrap(GTK_LABEL(label));
     g_autofree char *shown = shown_text(text, wraps ? LONGEST_PARAGRAPH : LONGEST_LINE);
+    // Finding how narrow a long word can be made takes Pango seconds.
+    if (wraps)
+        gtk_label_set_width_chars(GTK_LABEL(label), strlen(shown) > LONGEST_LINE / 2 ? 24 : -1);
     gtk_label_set_text(GTK_LABEL(label), shown);
 }
 

@@ -7,7 +7,7 @@
 
 enum {
     LONGEST_LINE = 400,
-    LONGEST_PARAGRAPH = 4000,
+    LONGEST_PARAGRAPH = 1200,
 };
 
 // Valid UTF-8 on one line, cut at `limit` characters. Newly allocated.
