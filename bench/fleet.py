@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import sqlite3
 import subprocess
 import sys
@@ -21,9 +20,9 @@ ROOT = Path(__file__).resolve().parent.parent
 
 
 def peak_megabytes() -> float:
-    """Of a worker, with the largest asys that it ran."""
-    kinds = resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN
-    return max(resource.getrusage(kind).ru_maxrss for kind in kinds) / 1024
+    """Of this process alone: getrusage would count its parent's peak too."""
+    status = Path("/proc/self/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
 
 def measure_fleet(folder: str) -> None:
@@ -36,6 +35,8 @@ def measure_fleet(folder: str) -> None:
         found = fleet.analyze(folder, scheduler=client)
         seconds = time.monotonic() - began
         memory = max(client.run(peak_megabytes).values())
+    for damage in found.damaged[:3]:
+        print(damage.reason, file=sys.stderr)
     late = [straggler.rank for straggler in found.stragglers]
     print(json.dumps([seconds, memory, late, len(found.ranks)]))
 
@@ -46,13 +47,14 @@ def measure_merge(build: Path, folder: Path) -> tuple[float, float, float]:
     process = subprocess.Popen([build / "bin/asys", "merge", "-q", "-o", merged, *folder.iterdir()])
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
-    # In truth every rank begins a step at the same moment.
+    # In truth every rank begins a step at the same moment as the first.
     true, stated = (
         sqlite3.connect(merged)
         .execute(
-            "SELECT max(spread), (SELECT value FROM asight_meta WHERE name = 'clock_error_ns') "
-            "FROM (SELECT max(start) - min(start) AS spread FROM NVTX_EVENTS JOIN StringIds "
-            "ON id = textId WHERE value GLOB 'ProfilerStep#*' GROUP BY value)"
+            "WITH steps AS (SELECT start - first_value(start) OVER (PARTITION BY textId "
+            "ORDER BY globalTid) AS error FROM NVTX_EVENTS JOIN StringIds ON id = textId "
+            "WHERE value GLOB 'ProfilerStep#*') SELECT max(abs(error)), "
+            "(SELECT value FROM asight_meta WHERE name = 'clock_error_ns') FROM steps"
         )
         .fetchone()
     )

@@ -7,8 +7,8 @@
 #define TEXT(id) "(SELECT value FROM main.StringIds WHERE id = " id ")"
 // The word at `index` in a list of trace_words.h.
 #define WORD(index, ...)                                                                           \
-    "coalesce('[" SPELL_LIST(__VA_ARGS__) "]' ->> iif(" index " >= 0, " index ", NULL), "          \
-                                          "'Unknown')"
+    "coalesce('[" SPELL_LIST(__VA_ARGS__) "]' ->> iif(" index " BETWEEN 0 AND 99, (" index         \
+                                          ") | 0, NULL), 'Unknown')"
 #define SPELL_LIST(...) #__VA_ARGS__
 #define MEMORY_KIND(column) WORD(column, MEMORY_KIND_WORDS)
 #define BANDWIDTH "bytes, coalesce(1.0 * bytes / duration, 0) AS \"memory bandwidth (GB/s)\""

@@ -114,6 +114,7 @@ void chrome_end_item(Chrome *chrome, const char *section)
         chrome->device_count++;
         timeline_count_lane(chrome->timeline);
     }
+    chrome->samples += g_str_equal(section, "samples");
 }
 
 void chrome_facts_finish(Chrome *chrome)

@@ -4,33 +4,24 @@
 
 #include <string.h>
 
-// The nearest range of that name around the launch. Few others start between the two.
-#define RANGE_AROUND(column, name)                                                                 \
-    "(SELECT " column " FROM (SELECT * FROM asight_ranges WHERE track = ?2 AND start <= ?3 "       \
-    "ORDER BY start DESC LIMIT 32) r JOIN StringIds n ON n.id = r.textId "                         \
-    "WHERE r.start + r.duration >= ?3 AND n.value GLOB '" name "' ORDER BY r.start DESC)"
-
 #define ARGUMENTS_OF(event)                                                                        \
-    "coalesce((SELECT json FROM asight_arguments a JOIN asight_argument_sets s ON s.id = a.setId " \
-    "WHERE a.eventId = " event " AND json_valid(json) AND json GLOB '{*'), '{}')"
+    "(SELECT json FROM asight_arguments a JOIN asight_argument_sets s ON s.id = a.setId "          \
+    "WHERE a.eventId = " event " AND json_valid(json) AND json GLOB '{*')"
 
-// PyTorch puts these on the kernel, or on a range around it; old versions give only the shape.
-// clang-format off
+// The ranges that start last before a launch. Few others come between it and those around it.
+static const char ranges_sql[] =
+    "SELECT start + duration >= ?2, (SELECT value FROM StringIds WHERE id = textId), id "
+    "FROM asight_ranges WHERE track = ?1 AND start <= ?2 ORDER BY start DESC LIMIT 32";
+
 static const char facts_sql[] =
-    "WITH said (facts, rangeName) AS MATERIALIZED (SELECT json_patch(json_patch("
-    ARGUMENTS_OF(RANGE_AROUND("r.id", "[nrp]ccl*")) ", "
-    ARGUMENTS_OF(RANGE_AROUND("r.id", "record_param_comms")) "), " ARGUMENTS_OF("?1") "), "
-    RANGE_AROUND("n.value", "[nrp]ccl*") ") "
-    "SELECT facts ->> '$.\"Collective name\"', rangeName, "
-    "(SELECT value FROM StringIds WHERE id = ?4), "
-    "coalesce(facts ->> '$.\"Process Group Name\"', facts ->> '$.\"Process Group ID\"', "
-    "facts ->> '$.\"NCCL communicator ID\"'), facts ->> '$.\"Process Group Ranks\"', "
-    "facts ->> '$.\"Group size\"', facts ->> '$.Seq', "
-    "coalesce(facts ->> '$.\"Dst Rank\"', facts ->> '$.\"Src Rank\"'), "
-    "coalesce(facts ->> '$.dtype', facts ->> '$.\"Input type\"[0]'), "
-    "max(facts ->> '$.\"In msg nelems\"' + 0, facts ->> '$.\"Out msg nelems\"' + 0), "
-    "facts ->> '$.\"Input Dims\"[0]' FROM said";
-// clang-format on
+    "SELECT ?1 ->> '$.\"Collective name\"', ?2, (SELECT value FROM StringIds WHERE id = ?3), "
+    "coalesce(?1 ->> '$.\"Process Group Name\"', ?1 ->> '$.\"Process Group ID\"', "
+    "?1 ->> '$.\"NCCL communicator ID\"'), ?1 ->> '$.\"Process Group Ranks\"', "
+    "?1 ->> '$.\"Group size\"', ?1 ->> '$.Seq', "
+    "coalesce(?1 ->> '$.\"Dst Rank\"', ?1 ->> '$.\"Src Rank\"'), "
+    "coalesce(?1 ->> '$.dtype', ?1 ->> '$.\"Input type\"[0]'), "
+    "max(?1 ->> '$.\"In msg nelems\"' + 0, ?1 ->> '$.\"Out msg nelems\"' + 0), "
+    "?1 ->> '$.\"Input Dims\"[0]'";
 
 enum {
     FACT_NAME,
@@ -167,10 +158,43 @@ static Track *track_of(ReportWriter *writer, const Kernel *kernel, GHashTable *p
     return thread_track(writer, process, process->pid);
 }
 
+// Adds to an object those of the event's arguments that it lacks.
+static void add_arguments(Database *db, GString *object, int64_t event)
+{
+    sqlite3_stmt *row = db_query(db, "SELECT json_patch(" ARGUMENTS_OF("?1") ", ?2)", DB_INT(event),
+                                 DB_TEXT(object->str));
+    g_autofree char *both = db_step(db, row) ? g_strdup(text_of(row, 0)) : NULL;
+    sqlite3_reset(row);
+    if (both && *both)
+        g_string_assign(object, both);
+}
+
+// PyTorch puts its facts on the kernel, or on a range around the launch; old versions give only a
+// name and a shape. Returns the name of NCCL's range, or NULL.
+static char *gather_arguments(Database *db, const Kernel *kernel, GString *object)
+{
+    add_arguments(db, object, kernel->id);
+    if (strstr(object->str, "\"Collective name\""))
+        return NULL;
+    char *range_name = NULL;
+    sqlite3_stmt *ranges = db_query(db, ranges_sql, DB_INT(kernel->track), DB_INT(kernel->start));
+    while (db_step(db, ranges)) {
+        const char *name = text_of(ranges, 1);
+        bool is_named = !range_name && *name && g_str_has_prefix(name + 1, "ccl");
+        if (db_column(ranges, 0) != 1 || !(is_named || g_str_equal(name, "record_param_comms")))
+            continue;
+        range_name = is_named ? g_strdup(name) : range_name;
+        add_arguments(db, object, db_column(ranges, 2));
+    }
+    return range_name;
+}
+
 static void add_collective(ReportWriter *writer, const Kernel *kernel, Track *track)
 {
-    sqlite3_stmt *facts = db_query(writer->db, facts_sql, DB_INT(kernel->id), DB_INT(kernel->track),
-                                   DB_INT(kernel->start), DB_INT(kernel->name));
+    g_autoptr(GString) arguments = g_string_new("{}");
+    g_autofree char *range_name = gather_arguments(writer->db, kernel, arguments);
+    sqlite3_stmt *facts = db_query(writer->db, facts_sql, DB_TEXT(arguments->str),
+                                   DB_TEXT(range_name), DB_INT(kernel->name));
     if (!db_step(writer->db, facts))
         return;
     const char *operation = operation_of(facts);
@@ -242,7 +266,10 @@ void collectives_derive(ReportWriter *writer)
 {
     rows_flush(writer->rows);
     if (db_run(writer->db, COLLECTIVE_SHAPES) == DB_NULL ||
-        db_run(writer->db, "SELECT 1 FROM asight_collectives") != DB_NULL)
+        db_run(
+            writer->db,
+            "SELECT 1 FROM asight_collectives UNION ALL SELECT 1 FROM asight_graph_collectives") !=
+            DB_NULL)
         return;
     g_autoptr(GArray) kernels = read_kernels(writer->db);
     find_launches(writer->db, (Kernel *)kernels->data, kernels->len);

@@ -45,6 +45,13 @@ static void import_library_calls(Nsys *nsys)
     }
 }
 
+// Its ten values start at the column `first`. The second and the last two are strings.
+static int64_t collective_value(Nsys *nsys, Rows *rows, int first, int place)
+{
+    return place == 1 || place >= 8 ? nsys_name(nsys, rows, first + place)
+                                    : db_column(rows, first + place);
+}
+
 static void import_collectives(Nsys *nsys)
 {
     g_autoptr(Rows) rows = nsys_select(nsys, "asight_collective_events",
@@ -53,12 +60,29 @@ static void import_collectives(Nsys *nsys)
                                        "");
     while (nsys_next(nsys, rows)) {
         Event collective = {.table = TABLE_COLLECTIVES};
-        for (int i = 0, column = 3; column < sqlite3_column_count(rows); i++, column++) {
-            bool is_name = i == 1 || i >= 8;
-            collective.values[i] =
-                is_name ? nsys_name(nsys, rows, column) : db_column(rows, column);
-        }
+        for (int i = 0; i < EVENT_VALUES; i++)
+            collective.values[i] = collective_value(nsys, rows, 3, i);
         nsys_add(nsys, rows, nsys_thread(nsys, db_column(rows, 2)), &collective);
+    }
+}
+
+static void import_captured_collectives(Nsys *nsys)
+{
+    g_autoptr(Rows) rows = nsys_select(nsys, "asight_graph_node_collectives",
+                                       "globalPid graphNodeId nameId communicator rank rankCount "
+                                       "sequence peer bytes dataTypeId reductionId",
+                                       "");
+    while (nsys_next(nsys, rows)) {
+        DbValue values[2 + EVENT_VALUES] = {
+            DB_INT(nsys_process(nsys, db_column(rows, 0))->stored->global_pid)};
+        for (int i = 0; i < EVENT_VALUES; i++)
+            values[1 + i] = DB_INT(collective_value(nsys, rows, 1, i));
+        Database *db = nsys->timeline->writer->db;
+        db_step(
+            db,
+            db_bind(db,
+                    "INSERT OR IGNORE INTO asight_graph_collectives VALUES (?,?,?,?,?,?,?,?,?,?,?)",
+                    values));
     }
 }
 
@@ -196,6 +220,7 @@ void nsys_import_series(Nsys *nsys)
 {
     import_library_calls(nsys);
     import_collectives(nsys);
+    import_captured_collectives(nsys);
     import_memory(nsys);
     if (!import_own_metrics(nsys))
         import_gpu_metrics(nsys);

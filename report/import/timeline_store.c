@@ -1,8 +1,8 @@
 // Writes a timeline's events, a lane at a time and in the order of their starts.
 
-#include "report/import/batch.h"
 #include "report/import/collectives.h"
 #include "report/import/timeline.h"
+#include "report/write/batch.h"
 
 enum {
     CONTEXT_STEP = 1 << 16,
@@ -129,9 +129,6 @@ static void insert_whole_range(Store *store, EventKey key, const int64_t *values
 #define COMMON_RANGE_COLUMNS                                                                       \
     "track, start, id, duration, eventType, domainId, depth, textId, category, payloadType, "      \
     "payload"
-enum {
-    COMMON_RANGE_WIDTH = 11
-};
 
 static void store_range(Store *store, EventKey key, int64_t *values)
 {
@@ -140,12 +137,12 @@ static void store_range(Store *store, EventKey key, int64_t *values)
     bool is_common = values[RANGE_NAME] > 0 && values[RANGE_ID] == DB_NULL &&
                      values[RANGE_END_TID] == DB_NULL && values[RANGE_COLOR] == DB_NULL &&
                      values[RANGE_PAYLOAD_TYPE] <= HGPTI_PAYLOAD_INT64;
+    int64_t first[] = {store->track->rows.id, key.start, key.id, key.duration};
     if (is_common)
-        batch_add(store->ranges,
-                  (int64_t[COMMON_RANGE_WIDTH]){
-                      store->track->rows.id, key.start, key.id, key.duration, values[RANGE_TYPE],
-                      values[RANGE_DOMAIN], values[RANGE_DEPTH], values[RANGE_NAME],
-                      values[RANGE_CATEGORY], values[RANGE_PAYLOAD_TYPE], values[RANGE_PAYLOAD]});
+        batch_add(store->ranges, first, G_N_ELEMENTS(first),
+                  (int64_t[]){values[RANGE_TYPE], values[RANGE_DOMAIN], values[RANGE_DEPTH],
+                              values[RANGE_NAME], values[RANGE_CATEGORY],
+                              values[RANGE_PAYLOAD_TYPE], values[RANGE_PAYLOAD]});
     else
         insert_whole_range(store, key, values);
     rows_summarise(store->writer->rows, TABLE_RANGES, &store->track->rows, key);
@@ -208,7 +205,7 @@ static void store_event(Store *store, Event *event)
     else if (event->table == TABLE_KERNELS)
         note_kernel(store, event->values[0]);
     if (event->arguments)
-        batch_add(store->arguments, (int64_t[]){key.id, event->arguments});
+        batch_add(store->arguments, &key.id, 1, &event->arguments);
 }
 
 static void store_events(Store *store)
@@ -237,13 +234,12 @@ bool timeline_store(Timeline *timeline, GError **error)
     g_autoptr(GHashTable) open_ends = g_hash_table_new_full(NULL, NULL, NULL, free_array);
     g_autoptr(GHashTable) devices = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     ReportWriter *writer = timeline->writer;
-    Store store = {timeline, writer, .open_ends = open_ends, .stream_devices = devices};
-    store.ranges =
-        batch_new(writer->db, "asight_ranges (" COMMON_RANGE_COLUMNS ")", COMMON_RANGE_WIDTH);
-    store.arguments = batch_new(writer->db, "asight_arguments", 2);
+    g_autoptr(Batch) ranges = batch_new(writer->db, "asight_ranges", COMMON_RANGE_COLUMNS);
+    g_autoptr(Batch) arguments = batch_new(writer->db, "asight_arguments", "eventId, setId");
+    Store store = {timeline, writer, NULL, NULL, open_ends, devices, ranges, arguments};
     store_events(&store);
-    batch_finish(store.ranges);
-    batch_finish(store.arguments);
+    batch_flush(ranges);
+    batch_flush(arguments);
     db_exec(writer->db, "DROP TABLE live_rare_names");
     if (timeline->refusal)
         return fail(error, "%s", timeline->refusal);

@@ -40,7 +40,8 @@ static const struct {
     {"asight_argument_sets", "id", IDS_ARGUMENT_SETS}, {"asight_arguments", "eventId", IDS_EVENTS},
     {"asight_devices"}, {"asight_contexts"}, {"asight_streams"}, {"asight_threads"},
     {"asight_domains"}, {"asight_call_stacks"}, {"asight_unfinished"}, {"asight_graph_captures"},
-    {"asight_graph_clones"}, {"asight_hardware"}, {"asight_hardware_links"},
+    {"asight_graph_clones"}, {"asight_graph_collectives"},
+    {"asight_hardware"}, {"asight_hardware_links"},
 };
 
 // These are merged in their own ways, or made anew.

@@ -19,6 +19,17 @@ static const char ends_of_kernels[] =
     "FROM c JOIN k USING (globalPid, correlationId) "
     "WHERE k.count = 1 OR k.count = c.count AND k.place = c.place ORDER BY 2, 1";
 
+// Replays are not numbered, so they get channels of their own.
+static const char ends_of_replays[] =
+    "SELECT k.start + k.duration, globalPid + coalesce(deviceId, 0), nameId, NULL, ~communicator, "
+    "NULL, "
+    "bytes, rank, peer, NULL, globalPid FROM main.asight_kernels k CROSS JOIN main.asight_tracks t "
+    "ON t.id = track "
+    "JOIN (SELECT *, min(sequence) FROM main.asight_graph_node_collectives WHERE rankCount IS NOT "
+    "1 "
+    "GROUP BY globalPid, graphNodeId) USING (globalPid, graphNodeId) "
+    "WHERE EXISTS (SELECT 1 FROM main.asight_graph_collectives) ORDER BY 2, 1";
+
 // Gloo's work is on the CPU, and its range lasts until that is done.
 static const char ends_of_ranges[] =
     "SELECT start + duration, globalPid, textId, NULL, 0, NULL, NULL, NULL, NULL, start, globalPid "
@@ -148,6 +159,8 @@ GPtrArray *channels_read(Report *report, bool *has_one_lane)
     *has_one_lane = true;
     if (report_has_table(report, "asight_collectives"))
         add_marks(report, ends_of_kernels, channels, has_one_lane);
+    if (report_has_table(report, "asight_graph_collectives"))
+        add_marks(report, ends_of_replays, channels, has_one_lane);
     g_autoptr(Rows) gloo = report_select(report, "SELECT 1 FROM strings WHERE value GLOB 'gloo:*'");
     if (!channels->len && report_next(report, gloo))
         add_marks(report, ends_of_ranges, channels, has_one_lane);

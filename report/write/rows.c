@@ -1,31 +1,17 @@
 #include "report/write/rows.h"
 
-#include <string.h>
-
-enum {
-    BATCH_ROWS = 64,
-    KEY_COLUMNS = 4,
-    MAX_COLUMNS = 16,
-};
+#include "report/write/batch.h"
 
 static const struct {
     const char *name;
     const char *columns;
 } tables[] = {
-#define EVENT_TABLE_TEXT(id, name, columns) {name, columns},
+#define EVENT_TABLE_TEXT(id, name, columns) {name, "track, start, id, duration, " columns},
     EVENT_TABLES(EVENT_TABLE_TEXT)};
-
-typedef struct {
-    sqlite3_stmt *insert_one;
-    sqlite3_stmt *insert_batch;
-    int width;
-    int used;
-    int64_t values[BATCH_ROWS * MAX_COLUMNS];
-} Batch;
 
 struct EventRows {
     Database *db;
-    Batch batches[EVENT_TABLE_COUNT];
+    Batch *batches[EVENT_TABLE_COUNT];
 };
 
 const char *event_table_name(EventTable table)
@@ -33,49 +19,20 @@ const char *event_table_name(EventTable table)
     return tables[table].name;
 }
 
-static sqlite3_stmt *prepare_insert(Database *db, EventTable table, int width, int row_count)
-{
-    g_autoptr(GString) sql = g_string_new(NULL);
-    g_string_printf(sql, "INSERT OR REPLACE INTO %s (track, start, id, duration, %s) VALUES",
-                    tables[table].name, tables[table].columns);
-    for (int row = 0; row < row_count; row++) {
-        g_string_append(sql, row ? ",(?" : " (?");
-        for (int column = 1; column < width; column++)
-            g_string_append(sql, ",?");
-        g_string_append_c(sql, ')');
-    }
-    return db_prepare(db, sql->str);
-}
-
 EventRows *rows_new(Database *db)
 {
     EventRows *rows = g_new0(EventRows, 1);
     rows->db = db;
-    for (EventTable table = 0; table < EVENT_TABLE_COUNT; table++) {
-        Batch *batch = &rows->batches[table];
-        batch->width = KEY_COLUMNS + 1;
-        for (const char *letter = tables[table].columns; *letter; letter++)
-            batch->width += *letter == ',';
-        batch->insert_one = prepare_insert(db, table, batch->width, 1);
-        batch->insert_batch = prepare_insert(db, table, batch->width, BATCH_ROWS);
-    }
+    for (EventTable table = 0; table < EVENT_TABLE_COUNT; table++)
+        rows->batches[table] = batch_new(db, tables[table].name, tables[table].columns);
     return rows;
 }
 
 void rows_free(EventRows *rows)
 {
+    for (EventTable table = 0; rows && table < EVENT_TABLE_COUNT; table++)
+        batch_free(rows->batches[table]);
     g_free(rows);
-}
-
-static void insert(Database *db, sqlite3_stmt *statement, const int64_t *values, int count)
-{
-    for (int i = 0; i < count; i++) {
-        if (values[i] == DB_NULL)
-            sqlite3_bind_null(statement, i + 1);
-        else
-            sqlite3_bind_int64(statement, i + 1, values[i]);
-    }
-    db_step(db, statement);
 }
 
 static void store_bucket(Database *db, EventTable table, TrackRows *track)
@@ -111,28 +68,15 @@ void rows_summarise(EventRows *rows, EventTable table, TrackRows *track, EventKe
 void rows_add(EventRows *rows, EventTable table, TrackRows *track, EventKey key,
               const int64_t *values)
 {
-    Batch *batch = &rows->batches[table];
-    int64_t *row = batch->values + batch->used;
-    row[0] = track->id;
-    row[1] = key.start;
-    row[2] = key.id;
-    row[3] = key.duration;
-    memcpy(row + KEY_COLUMNS, values, (batch->width - KEY_COLUMNS) * sizeof *values);
-    batch->used += batch->width;
-    if (batch->used == BATCH_ROWS * batch->width) {
-        insert(rows->db, batch->insert_batch, batch->values, batch->used);
-        batch->used = 0;
-    }
+    int64_t first[] = {track->id, key.start, key.id, key.duration};
+    batch_add(rows->batches[table], first, G_N_ELEMENTS(first), values);
     rows_summarise(rows, table, track, key);
 }
 
 void rows_flush(EventRows *rows)
 {
-    for (Batch *batch = rows->batches; batch < rows->batches + EVENT_TABLE_COUNT; batch++) {
-        for (int done = 0; done < batch->used; done += batch->width)
-            insert(rows->db, batch->insert_one, batch->values + done, batch->width);
-        batch->used = 0;
-    }
+    for (EventTable table = 0; table < EVENT_TABLE_COUNT; table++)
+        batch_flush(rows->batches[table]);
 }
 
 void rows_flush_zoom(EventRows *rows, TrackRows *track)

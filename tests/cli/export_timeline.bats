@@ -37,7 +37,8 @@ contents() {
         asys import -q -f true -o back "${options##* }" 2>/dev/null
         assert_equal "$options $(contents back.asysrep)" "$options $expected"
     done
-    # The last keeps samples too.
+    # The last keeps samples and captured collectives too.
+    assert_equal "$(sqlite3 back.asysrep "SELECT bytes FROM asight_graph_collectives")" 64
     assert_equal "$(asys export -t folded --stacks python -o - back.asysrep)" \
         "$(asys export -t folded --stacks python -o - run.asysrep)"
 }

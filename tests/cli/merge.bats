@@ -119,6 +119,20 @@ stated_error() {
     assert_line --regexp '^wall clock +0\.000000 .* unknown  c\.asysrep'
 }
 
+@test "collectives in a replayed graph, and Gloo's on the CPU, align clocks too" {
+    make_report a.asysrep training
+    sqlite3 a.asysrep "DELETE FROM asight_meta WHERE name = 'host'; UPDATE asight_kernels SET graphNodeId = 9 WHERE shape = 2;
+        INSERT INTO asight_graph_collectives SELECT globalPid, 9, 5, 1, 0, 2, 0, NULL, 64, NULL, NULL FROM asight_processes"
+    cp a.asysrep b.asysrep
+    sqlite3 b.asysrep "UPDATE asight_kernels SET start = start - 123"
+    run -0 asys merge a.asysrep b.asysrep
+    assert_line --regexp '^collectives +5 +0\.000123 '
+    python3 "$ROOT/bench/ranks.py" job --stagger 1
+    sed -i 's/"kernel", "name": "ncclDevKernel[^"]*", "pid": 0/"user_annotation", "name": "gloo:all_reduce", "pid": 7/' job/*
+    asys merge -q -f true job/*
+    assert [ "$(true_error)" -le "$(stated_error)" ]
+}
+
 @test "a bad input or output is refused by name, and nothing is left" {
     make_report a.asysrep training
     cp a.asysrep b.asysrep

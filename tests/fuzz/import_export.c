@@ -22,6 +22,14 @@ static const char *const tables[][2] = {
     {"ThreadNames", "globalTid, nameId"},
     {"META_DATA_CAPTURE", "name, value"},
     {"asight_diagnostics", "kind, message, count"},
+    {"CUDA_GPU_MEMORY_USAGE_EVENTS",
+     "start, globalPid, address, bytes, memKind, memoryOperationType"},
+    {"TARGET_INFO_GPU_METRICS", "typeId, metricId, metricName"},
+    {"GPU_METRICS", "timestamp, typeId, metricId, value"},
+    {"asight_collective_events", "start, end, globalTid, correlationId, nameId, sequence"},
+    {"asight_python_sample_events", "start, duration, globalTid, stackId"},
+    {"asight_unfinished", "globalPid, correlationId, nameId"},
+    {"asight_sources", "id, path, alignment, offset, drift, collectives"},
 };
 
 static const char *const odd_values[] = {
