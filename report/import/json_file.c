@@ -55,26 +55,29 @@ static bool check_gzip(Gzip *file, GError **error)
            fail(error, "%s", code == Z_ERRNO ? g_strerror(cause) : "its gzip data is damaged");
 }
 
-void json_file_note_progress(const JsonReader *reader, gzFile file)
+bool chunks_next(Chunks *chunks)
 {
-    double size = (double)reader->file_size;
-    timeline_note_progress(reader->timeline,
-                           size > 0 ? READING_SHARE * (double)gzoffset(file) / size : -1);
+    double size = (double)chunks->file_size;
+    timeline_note_progress(chunks->timeline,
+                           size > 0 ? READING_SHARE * (double)gzoffset(chunks->file) / size : -1);
+    int length = chunks->timeline->refusal ? 0 : gzread(chunks->file, chunks->bytes, CHUNK_BYTES);
+    chunks->offset += chunks->length;
+    chunks->length = MAX(length, 0);
+    return length > 0;
 }
 
-static bool read_json(Gzip *file, const JsonReader *reader, GError **error)
+static bool read_json(Chunks *chunks, const JsonReader *reader, GError **error)
 {
     char *const *refusal = &reader->timeline->refusal;
     g_autoptr(Yajl) parser = yajl_alloc(reader->callbacks, NULL, reader->context);
     // A name is whatever bytes the program gave.
     yajl_config(parser, yajl_dont_validate_strings, 1);
-    g_autofree unsigned char *chunk = g_malloc(CHUNK_BYTES);
-    uint64_t offset = 0, last_token = 0;
-    for (int length; (length = gzread(file, chunk, CHUNK_BYTES)) > 0; offset += length) {
+    for (uint64_t last_token = 0; chunks->length; chunks_next(chunks)) {
+        const unsigned char *chunk = chunks->bytes;
+        uint64_t offset = chunks->offset, length = chunks->length;
         size_t skipped = offset ? 0 : prefix_length(chunk, length, BYTE_ORDER_MARK);
         size_t tokens = *reader->token_count;
-        json_file_note_progress(reader, file);
-        if (*refusal || yajl_parse(parser, chunk + skipped, length - skipped) != yajl_status_ok)
+        if (yajl_parse(parser, chunk + skipped, length - skipped) != yajl_status_ok)
             return *refusal ? fail(error, "%s", *refusal)
                             : fail_syntax(parser, offset + skipped, error);
         // yajl would gather a string of any length before it hands it over.
@@ -87,23 +90,19 @@ static bool read_json(Gzip *file, const JsonReader *reader, GError **error)
     return true;
 }
 
-static bool is_perfetto(Gzip *file)
-{
-    unsigned char start[64];
-    int length = gzread(file, start, sizeof start);
-    for (int i = length; i-- > 0;)
-        gzungetc(start[i], file);
-    return length > 0 && perfetto_is_likely(start, length);
-}
-
-bool json_file_read(const char *path, JsonReader *reader, GError **error)
+bool json_file_read(const char *path, const JsonReader *reader, GError **error)
 {
     g_autoptr(Gzip) file = gzopen(path, "rbe");
     if (!file)
         return fail(error, "%s", g_strerror(errno));
     gzbuffer(file, CHUNK_BYTES / 4);
     struct stat status;
-    reader->file_size = stat(path, &status) == 0 ? status.st_size : 0;
-    return (is_perfetto(file) ? perfetto_read : read_json)(file, reader, error) &&
-           check_gzip(file, error);
+    g_autofree unsigned char *bytes = g_malloc(CHUNK_BYTES);
+    Chunks chunks = {file, stat(path, &status) == 0 ? status.st_size : 0, reader->timeline, bytes};
+    chunks_next(&chunks);
+    if (!(perfetto_is_likely(bytes, chunks.length) ? perfetto_read : read_json)(&chunks, reader,
+                                                                                error))
+        return false;
+    return reader->timeline->refusal ? fail(error, "%s", reader->timeline->refusal)
+                                     : check_gzip(file, error);
 }

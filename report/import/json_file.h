@@ -12,12 +12,23 @@ typedef struct {
     // The callbacks count tokens here, and return 0 only once the timeline has a refusal.
     const size_t *token_count;
     Timeline *timeline;
-    int64_t file_size; // Filled while reading. 0 for a pipe.
 } JsonReader;
 
 // Whether a file that starts with these bytes is for json_file_read.
 bool json_file_is_likely(const void *start, size_t length);
 
 // A file that merely ends early is no error: the callbacks can tell. Errors do not name the file.
-bool json_file_read(const char *path, JsonReader *reader, GError **error);
-void json_file_note_progress(const JsonReader *reader, gzFile file);
+bool json_file_read(const char *path, const JsonReader *reader, GError **error);
+
+// The file, a chunk at a time.
+typedef struct {
+    gzFile file;
+    int64_t file_size; // 0 for a pipe.
+    Timeline *timeline;
+    unsigned char *bytes;
+    size_t length;
+    uint64_t offset; // Of the chunk, once unpacked.
+} Chunks;
+
+// False at the end, and on failure.
+bool chunks_next(Chunks *chunks);

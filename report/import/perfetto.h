@@ -6,8 +6,6 @@
 #include "report/import/json_file.h"
 #include "report/import/protobuf.h"
 
-#include <zlib.h>
-
 enum {
     FIRST_SEQUENCE_CLOCK = 64,
     SEQUENCE_CLOCKS = 4, // Perfetto's own writers use two.
@@ -38,7 +36,7 @@ typedef struct {
 
 bool perfetto_is_likely(const void *start, size_t length);
 // A file that ends within a packet leaves the list open.
-bool perfetto_read(gzFile file, const JsonReader *reader, GError **error);
+bool perfetto_read(Chunks *chunks, const JsonReader *reader, GError **error);
 
 // "" for an id that the sequence has not given.
 const char *perfetto_interned(const Sequence *sequence, uint32_t kind, uint64_t id);

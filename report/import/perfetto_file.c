@@ -5,7 +5,6 @@
 enum {
     MAX_PACKET_BYTES = 4 * IMPORT_MAX_TEXT_BYTES,
     ENTRY_OVERHEAD_BYTES = 64,
-    PACKETS_PER_NOTE = 4096,
     CLOCK_BOOT = 6,
 };
 
@@ -167,56 +166,49 @@ static void take_packet(Perfetto *perfetto, Bytes packet)
         perfetto_add_unknown(perfetto, fields[PACKET_FTRACE].number ? "?" : "P");
 }
 
-// False where the file ends.
-static bool read_length(gzFile file, uint64_t *length)
+// Takes the packets that are whole, and leaves the rest. `offset` is the file's, of the bytes' end.
+static bool take_packets(Perfetto *perfetto, Bytes *bytes, uint64_t offset, GError **error)
 {
-    *length = 0;
-    for (int shift = 0, byte; (byte = gzgetc(file)) >= 0; shift += 7) {
-        *length |= (uint64_t)(byte & 0x7F) << shift;
-        if (byte < 0x80 || shift > 32)
-            return true;
-    }
-    return false;
-}
-
-static bool read_packets(Perfetto *perfetto, gzFile file, GError **error)
-{
-    const JsonReader *reader = perfetto->reader;
-    g_autoptr(GByteArray) buffer = g_byte_array_sized_new(1);
-    size_t count = 0;
-    for (int tag; !reader->timeline->refusal && (tag = gzgetc(file)) >= 0; count++) {
-        int64_t offset = gztell(file) - 1;
-        uint64_t length = 0;
-        bool is_packet = tag == (TRACE_PACKET << 3 | WIRE_BYTES);
-        if (is_packet && !read_length(file, &length))
-            return true;
-        if (length > MAX_PACKET_BYTES)
+    while (bytes->at < bytes->end && !perfetto->reader->timeline->refusal) {
+        uint64_t start = offset - bytes_length(*bytes), length = 0;
+        bool is_packet = *bytes->at == (TRACE_PACKET << 3 | WIRE_BYTES);
+        Bytes header = {bytes->at + 1, bytes->end};
+        bytes_read_varint(&header, &length);
+        if (is_packet && length > MAX_PACKET_BYTES)
             return fail(error, "it has a packet of over %d MiB, the limit", MAX_PACKET_BYTES >> 20);
-        g_byte_array_set_size(buffer, length);
-        if (gzread(file, buffer->data, length) != (int)length)
-            return true;
-        Bytes packet = {buffer->data, buffer->data + length};
-        if (!is_packet || !message_is_whole(packet))
-            return fail(error, "it is not a valid Perfetto trace at byte %" G_GINT64_FORMAT,
-                        offset);
-        take_packet(perfetto, packet);
-        if (count % PACKETS_PER_NOTE == 0)
-            json_file_note_progress(reader, file);
+        Field packet = {0};
+        if (is_packet && !field_next(bytes, &packet) && bytes_length(header) < MAX(length, 1))
+            break;
+        if (!packet.number || !message_is_whole(packet.bytes))
+            return fail(error, "it is not a valid Perfetto trace at byte %" G_GUINT64_FORMAT,
+                        start);
+        take_packet(perfetto, packet.bytes);
     }
-    if (reader->timeline->refusal)
-        return fail(error, "%s", reader->timeline->refusal);
-    int code;
-    gzerror(file, &code);
-    if (code == Z_OK)
-        reader->callbacks->yajl_end_array(reader->context);
     return true;
 }
 
-bool perfetto_read(gzFile file, const JsonReader *reader, GError **error)
+static bool read_packets(Perfetto *perfetto, Chunks *chunks, GError **error)
+{
+    g_autoptr(GByteArray) unread = g_byte_array_new();
+    for (; chunks->length; chunks_next(chunks)) {
+        g_byte_array_append(unread, chunks->bytes, chunks->length);
+        Bytes bytes = {unread->data, unread->data + unread->len};
+        if (!take_packets(perfetto, &bytes, chunks->offset + chunks->length, error))
+            return false;
+        g_byte_array_remove_range(unread, 0, bytes.at - unread->data);
+    }
+    int code;
+    gzerror(chunks->file, &code);
+    if (!unread->len && code == Z_OK && !chunks->timeline->refusal)
+        perfetto->reader->callbacks->yajl_end_array(perfetto->reader->context);
+    return true;
+}
+
+bool perfetto_read(Chunks *chunks, const JsonReader *reader, GError **error)
 {
     g_autoptr(GHashTable) sequences = g_hash_table_new_full(NULL, NULL, NULL, sequence_free);
     g_autoptr(GHashTable) tracks = g_hash_table_new_full(NULL, NULL, NULL, perfetto_track_free);
     Perfetto perfetto = {reader, sequences, tracks};
     reader->callbacks->yajl_start_array(reader->context);
-    return read_packets(&perfetto, file, error);
+    return read_packets(&perfetto, chunks, error);
 }

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-static bool read_varint(Bytes *from, uint64_t *value)
+bool bytes_read_varint(Bytes *from, uint64_t *value)
 {
     *value = 0;
     for (int shift = 0; shift < 64 && from->at < from->end; shift += 7) {
@@ -17,14 +17,14 @@ bool field_next(Bytes *message, Field *field)
 {
     Bytes rest = *message;
     uint64_t tag, length = 0;
-    if (!read_varint(&rest, &tag) || (uint32_t)(tag >> 3) == 0)
+    if (!bytes_read_varint(&rest, &tag) || (uint32_t)(tag >> 3) == 0)
         return false;
     *field = (Field){tag >> 3};
     WireType type = tag & 7;
     if (type == WIRE_FIXED64 || type == WIRE_FIXED32)
         length = type == WIRE_FIXED64 ? 8 : 4;
     else if ((type != WIRE_VARINT && type != WIRE_BYTES) ||
-             !read_varint(&rest, type == WIRE_BYTES ? &length : &field->value))
+             !bytes_read_varint(&rest, type == WIRE_BYTES ? &length : &field->value))
         return false;
     if (length > bytes_length(rest))
         return false;

@@ -18,6 +18,7 @@ typedef struct {
     Bytes bytes;
 } Field;
 
+bool bytes_read_varint(Bytes *from, uint64_t *value);
 // False at the end of the message, or at damage, which leaves it not at its end.
 bool field_next(Bytes *message, Field *field);
 // The first with that number.

@@ -177,6 +177,7 @@ SMs Active [Throughput %]|device-1|%|6|3|90.0"
     { printf '\xef\xbb\xbf' && cat trace.json; } >marked.json
     sed 's/$/\r/' trace.json >crlf.json
     gzip -c trace.json >zipped.json
+    { head -c 1 trace.json | gzip && { printf '%2000000s' '' && tail -c +2 trace.json; } | gzip; } >members.json
     sed '1,5d; s/^"traceEvents": //; $s/}//' trace.json >bare.json
     sed -E 's/"(ts|dur|pid|tid|correlation|device|stream|bytes|Sequence number)": ([0-9.]+)/"\1": "\2"/g' \
         trace.json >strings.json
@@ -187,7 +188,7 @@ SMs Active [Throughput %]|device-1|%|6|3|90.0"
     local clean file
     clean=$(contents trace.json)
     [[ $clean == *gemm* ]]
-    for file in marked crlf zipped bare strings old reversed; do
+    for file in marked crlf zipped members bare strings old reversed; do
         assert_equal "$file $(contents $file.json)" "$file $clean"
     done
     assert_equal "$(contents <(cat trace.json))" "$clean"
