@@ -9,10 +9,11 @@ enum {
     GUTTER_WIDTH = MARKER_WIDTH + 46,
     MAP_WIDTH = 16,
     COLUMN_WIDTH = 90,
-    SAMPLES_WIDTH = 116,
+    SAMPLES_WIDTH = 118,
+    STALL_BAR_WIDTH = 52,
     CHANGE_WIDTH = 66,
-    NARROWEST_LINE = 420,
-    NARROWEST_INSTRUCTION = 260,
+    NARROWEST_LINE = 410,
+    NARROWEST_INSTRUCTION = 240,
     WHEEL_ROWS = 3,
     SIDEWAYS_STEP = 60,
     WIDEST_SHIFT = 3000,
@@ -135,7 +136,7 @@ static GRegex *syntax_of(const Code *code)
         "(^\\s*#\\s*\\w+|\\b(?:__\\w+__|auto|bool|break|case|char|class|const|constexpr|continue|"
         "def|do|double|else|extern|float|for|if|inline|int|long|namespace|return|short|sizeof|"
         "static|struct|switch|template|typename|unsigned|using|void|volatile|while)\\b)",
-        "(^\\s*@\\S+)|((?<![\\w.%$])-?\\d\\w*)|(\\G\\s*[A-Za-z][\\w.:]*(?= |;|$))",
+        "(^\\s*@\\S+)|((?<![\\w.%$])-?\\d[\\w.]*)|(\\G\\s*[A-Za-z][\\w.:]*(?= |;|$))",
     };
     static GRegex *syntaxes[2];
     int index = !g_str_equal(code->language, "CUDA");
@@ -211,9 +212,9 @@ static Figure cell_figure(const CodeRow *row, const Column *column)
 
 static void draw_stalls(cairo_t *cr, const Code *code, const CodeRow *row, double x, double y)
 {
-    double scale = (SAMPLES_WIDTH - 56) / code->most.of[MEASURE_SAMPLES];
+    double scale = STALL_BAR_WIDTH / code->most.of[MEASURE_SAMPLES];
     for (StallFamily family = 0; family < STALL_FAMILY_COUNT; family++) {
-        double width = MIN(row->tally->stalls[family] * scale, SAMPLES_WIDTH - 56);
+        double width = MIN(row->tally->stalls[family] * scale, STALL_BAR_WIDTH);
         fill_rectangle(cr, stall_color(family), x + 4, y + 4, width, ROW_HEIGHT - 8);
         x += width;
     }
@@ -238,7 +239,7 @@ static void draw_cell(const CodePane *pane, cairo_t *cr, const CodeRow *row, con
               y + ROW_HEIGHT / 2.0, 1, 0);
 }
 
-// A triangle for a problem, and a dot for the line that asks most of the limiting unit.
+// A triangle for a problem, and a dot for other advice.
 static void draw_marker(const CodePane *pane, cairo_t *cr, const Advice *advice, double middle)
 {
     double x = MARKER_WIDTH / 2.0 + 2;
@@ -248,13 +249,18 @@ static void draw_marker(const CodePane *pane, cairo_t *cr, const Advice *advice,
         cairo_fill(cr);
         return;
     }
-    set_color(cr, theme_color(COLOR_TEXT));
-    cairo_move_to(cr, x, middle - 7);
-    cairo_line_to(cr, x + 7.5, middle + 6);
-    cairo_line_to(cr, x - 7.5, middle + 6);
-    cairo_fill(cr);
-    fill_rectangle(cr, theme_color(COLOR_YELLOW), x - 1, middle - 3, 2, 5);
-    fill_rectangle(cr, theme_color(COLOR_YELLOW), x - 1, middle + 3, 2, 2);
+    GdkRGBA fill = theme_color(COLOR_YELLOW), ink = color_for_text_on(fill);
+    cairo_move_to(cr, x, middle - 6.5);
+    cairo_line_to(cr, x + 7.5, middle + 6.5);
+    cairo_line_to(cr, x - 7.5, middle + 6.5);
+    cairo_close_path(cr);
+    set_color(cr, fill);
+    cairo_fill_preserve(cr);
+    set_color(cr, ink);
+    cairo_set_line_width(cr, 1);
+    cairo_stroke(cr);
+    fill_rectangle(cr, ink, x - 1, middle - 2, 2, 4);
+    fill_rectangle(cr, ink, x - 1, middle + 3, 2, 2);
 }
 
 static bool is_linked(const CodePane *pane, int index)
@@ -309,12 +315,12 @@ static void draw_header(const CodePane *pane, cairo_t *cr, const Layout *layout)
     fill_rectangle(cr, theme_color(COLOR_SURFACE), 0, 0, layout->width + MAP_WIDTH, HEADER_HEIGHT);
     fill_rectangle(cr, theme_color(COLOR_LINE), 0, HEADER_HEIGHT - 1, layout->width + MAP_WIDTH, 1);
     set_color(cr, theme_color(COLOR_TEXT));
-    double x =
-        22 + draw_text(cr, pane->canvas, pane->code->language, 10, HEADER_HEIGHT / 2.0, 0, 0);
     const CodeRow *first = code_row(pane->code, MIN((int)pane->top, row_count(pane) - 1));
     g_autofree char *name = first->file && g_str_equal(pane->code->language, "CUDA")
                                 ? g_path_get_basename(first->file)
                                 : NULL;
+    const char *language = name && g_str_has_suffix(name, ".py") ? "Python" : pane->code->language;
+    double x = 22 + draw_text(cr, pane->canvas, language, 10, HEADER_HEIGHT / 2.0, 0, 0);
     set_color(cr, theme_color(COLOR_DIM_TEXT));
     draw_text(cr, pane->canvas, name, x, HEADER_HEIGHT / 2.0, 0, MAX(layout->code_end - x, 1));
     for (const Column *column = layout->columns; column < layout->columns + layout->count;

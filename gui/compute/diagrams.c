@@ -4,6 +4,7 @@
 #include "report/compute/amounts.h"
 #include "report/compute/format.h"
 
+#define LEAST_WASTE 0.005
 #define MAKER "NVIDIA "
 
 enum {
@@ -17,7 +18,7 @@ enum {
     MOST_NODES = 64,
     MOST_LABELLED_NODES = 10,
     MOST_LABELLED_PEERS = 5,
-    MOST_PROPERTIES = 40,
+    MOST_PROPERTIES = 200,
 };
 
 typedef struct {
@@ -88,7 +89,7 @@ static char *link_note(const MemoryChart *chart, const Traffic *traffic)
                         is_in_wavefronts(traffic) ? "" : " sectors");
     else if (traffic->bytes > 0 && seconds > 0 && !traffic->step_name)
         g_string_assign(note, units_scaled(traffic->bytes / seconds, "B/s").text);
-    if (traffic->waste >= 0.005)
+    if (traffic->waste >= LEAST_WASTE)
         g_string_append_printf(note, "%s%.0f%% wasted", note->len ? " · " : "",
                                100 * traffic->waste);
     return g_string_free(note, FALSE);
@@ -111,7 +112,7 @@ static void draw_arrow(cairo_t *cr, const MemoryChart *chart, const Traffic *tra
     GdkRGBA color = theme_color(!is_busy                ? COLOR_GREY
                                 : traffic->is_footprint ? COLOR_SKY
                                                         : COLOR_BLUE);
-    double wasted = traffic->waste > 0 ? neck * traffic->waste : 0;
+    double wasted = traffic->waste >= LEAST_WASTE ? neck * traffic->waste : 0;
     cairo_set_line_width(cr, thickness);
     cairo_set_dash(cr, (const double[]){4, 4}, isnan(traffic->bytes) ? 2 : 0, 0);
     set_color(cr, theme_color(COLOR_VERMILION));
@@ -257,10 +258,13 @@ static GtkWidget *memory_chart_new(HeldLaunch *held)
 {
     MemoryChart *chart = g_new0(MemoryChart, 1);
     chart->held = held_launch_ref(held);
+    bool has_waste = false, is_assembled = false;
     for (LinkId link = 0; link < LINK_COUNT; link++) {
         chart->now[link] = traffic_of(held, link);
         chart->old[link] = traffic_of(compute_baseline(), link);
         chart->most_bytes = fmax(chart->most_bytes, chart->now[link].bytes);
+        has_waste |= chart->now[link].waste >= LEAST_WASTE;
+        is_assembled |= chart->now[link].assembled_from > 1;
         bool is_usual = link <= LINK_GLOBAL_STORE || link == LINK_SHARED_LOAD ||
                         link == LINK_SHARED_STORE || link >= LINK_L2_READ;
         // Spills make local traffic that may not have been counted.
@@ -275,15 +279,18 @@ static GtkWidget *memory_chart_new(HeldLaunch *held)
         canvas_new(upper_height(chart) + BOX_GAP + lower, draw_chart, chart, free_memory_chart);
     widget_set_describer(canvas, describe_links, chart);
     GtkWidget *panel = panel_new(NULL, canvas);
-    return with_note(
-        panel,
-        "An arrow is thicker the more it carries. Its orange part is what a better "
-        "layout would save: half-empty sectors, or bank conflicts.%s%s",
-        chart->now[LINK_DRAM_READ].is_footprint
-            ? " The footprint is each distinct sector once, as with a cold and "
-              "perfect cache."
-            : "",
-        chart->now[LINK_DRAM_READ].assembled_from > 1 ? " * Assembled from several launches." : "");
+    g_autoptr(GString) note = g_string_new("An arrow is thicker the more it carries.");
+    if (has_waste)
+        g_string_append(note, " Its orange part is what a better layout would save: half-empty "
+                              "sectors, or bank conflicts.");
+    if (chart->now[LINK_DRAM_READ].is_footprint)
+        g_string_append(note, " The footprint is each distinct sector once, as with a cold and "
+                              "perfect cache.");
+    else if (!held->launch.values[HARDWARE_L2_TO_L1].is_present)
+        g_string_append(note, " acu --set full collects every link.");
+    if (is_assembled)
+        g_string_append(note, " * Assembled from several launches.");
+    return with_note(panel, "%s", note->str);
 }
 
 static void fill_memory(Compute *compute, GtkBox *column)
@@ -492,16 +499,17 @@ static void fill_topology(Compute *compute, GtkBox *column)
         has_link(topology, is_below) ? TOPOLOGY_HEIGHT : (TOPOLOGY_HEIGHT + NODE_HEIGHT) / 2;
     GtkWidget *graph = panel_new(NULL, canvas_new(height, draw_topology, compute, NULL));
     with_note(graph, "The orange GPU ran this launch. %s",
-              topology->links->len ? "Thick green links are NVLink."
+              has_link(topology, is_below) ? "Thick green links are NVLink."
+              : topology->links->len       ? ""
               : g_str_equal(compute->held->launch.backend, "builtin")
                   ? "The built-in device has no links."
                   : "The report has no links.");
     if (topology->devices->len > MOST_NODES)
         with_note(graph, "Only the first %d devices are drawn.", MOST_NODES);
     column_add(column, graph);
-    column_add(column,
-               side_by_side(device_panel_new(compute), run_panel_new(compute->file->report)));
-    column_add(column, links_panel_new(topology));
+    GtkWidget *left =
+        column_of(12, run_panel_new(compute->file->report), links_panel_new(topology), NULL);
+    column_add(column, side_by_side(left, device_panel_new(compute)));
 }
 
 GtkWidget *topology_page_new(void *compute)

@@ -278,9 +278,11 @@ static void add_section_row(GtkGrid *grid, int index, const SectionItem *item, R
     gtk_grid_attach(grid, change, 2, row, 1, 1);
 }
 
+// Stall reasons have their bars instead.
 static bool is_listed(const HeldLaunch *held, const SectionItem *item)
 {
-    return section_item_applies(item, &held->launch);
+    bool is_stall = item->metric >= FIRST_STALL && item->metric < FIRST_STALL + STALL_COUNT;
+    return !is_stall && section_item_applies(item, &held->launch);
 }
 
 // A line for each reason, rather than a row for each metric.
@@ -328,8 +330,20 @@ GtkWidget *section_panel_new(const HeldLaunch *held, SectionId section)
     return panel;
 }
 
+static void hide_empty_columns(Sheet *sheet)
+{
+    for (int column = 0; column < sheet->column_count; column++) {
+        int row = 0;
+        while (row < sheet->row_count && sheet_row(sheet, row)[column].type == CELL_MISSING)
+            row++;
+        if (row == sheet->row_count)
+            sheet->columns[column].style = SHOW_HIDDEN;
+    }
+}
+
 GtkWidget *sheet_panel_new(const char *title, Sheet *sheet)
 {
+    hide_empty_columns(sheet);
     GtkGrid *grid = ruled_grid_new(0);
     for (int index = 0; index <= MIN(sheet->row_count, MOST_GRID_ROWS); index++) {
         int row = begin_grid_row(grid, index, sheet->column_count);
@@ -404,7 +418,9 @@ GtkWidget *advice_card_new(Compute *compute, const Advice *advice)
     if (advice->remedy) {
         GtkWidget *word = weighted(label_new("Try", "accent"), PANGO_WEIGHT_BOLD);
         g_object_set(word, "yalign", 0.0, "ellipsize", PANGO_ELLIPSIZE_NONE, NULL);
-        gtk_box_append(GTK_BOX(card), row_of(8, word, paragraph_new(advice->remedy, NULL), NULL));
+        GtkWidget *remedy = paragraph_new(advice->remedy, NULL);
+        gtk_widget_set_hexpand(remedy, TRUE);
+        gtk_box_append(GTK_BOX(card), row_of(8, word, remedy, NULL));
     }
     if (compute && advice->where.instruction)
         gtk_box_append(GTK_BOX(card), blamed_line_new(compute, &advice->where));
@@ -414,16 +430,21 @@ GtkWidget *advice_card_new(Compute *compute, const Advice *advice)
 GtkWidget *advice_panel_new(Compute *compute, SectionMask mask)
 {
     GtkWidget *panel = NULL;
+    const Advice *last = NULL;
     for (unsigned i = 0; i < compute->held->advice->len; i++) {
         const Advice *advice = compute->held->advice->pdata[i];
         if ((advice->kind != ADVICE_PROBLEM && advice->kind != ADVICE_NOTE) ||
             !(advice->rule->sections & mask))
             continue;
-        if (panel)
-            gtk_box_append(GTK_BOX(panel), gtk_separator_new(GTK_ORIENTATION_HORIZONTAL));
-        else
+        GtkWidget *card = advice_card_new(compute, advice);
+        if (!last)
             panel = styled(column_of(12, NULL), "panel");
-        gtk_box_append(GTK_BOX(panel), advice_card_new(compute, advice));
+        else if (last->kind == ADVICE_NOTE && g_str_equal(last->title, advice->title))
+            gtk_box_remove(GTK_BOX(card), gtk_widget_get_first_child(card)); // Its heading.
+        else
+            gtk_box_append(GTK_BOX(panel), gtk_separator_new(GTK_ORIENTATION_HORIZONTAL));
+        gtk_box_append(GTK_BOX(panel), card);
+        last = advice;
     }
     return panel;
 }

@@ -67,7 +67,7 @@ static void draw_axes(const Plot *plot, cairo_t *cr, const char *x_title)
         trace_line(cr, x, plot->top, x, plot->bottom);
         stroke(cr, theme_color(COLOR_LINE), 1, false);
         set_color(cr, theme_color(COLOR_DIM_TEXT));
-        draw_text(cr, plot->widget, plot->x.name(value).text, x, plot->bottom + 12, 0.5, 0);
+        draw_text(cr, plot->widget, plot->x.name(value).text, x, plot->bottom + 14, 0.5, 0);
     }
     for (int i = 0; !isnan(value = tick_at(&plot->y, i)); i++) {
         double y = round(plot_y(plot, value)) + 0.5;
@@ -76,7 +76,7 @@ static void draw_axes(const Plot *plot, cairo_t *cr, const char *x_title)
         set_color(cr, theme_color(COLOR_DIM_TEXT));
         draw_text(cr, plot->widget, plot->y.name(value).text, plot->left - 8, y, 1, 0);
     }
-    draw_text(cr, plot->widget, x_title, (plot->left + plot->right) / 2, plot->bottom + 32, 0.5, 0);
+    draw_text(cr, plot->widget, x_title, (plot->left + plot->right) / 2, plot->bottom + 33, 0.5, 0);
 }
 
 // A hollow one stands for what was not measured.
@@ -142,7 +142,7 @@ static void choose_axes(RoofChart *chart)
         const RoofPoint *point =
             &(i < ROOF_COUNT ? &chart->now : &chart->old)->points[i % ROOF_COUNT];
         left = fmin(left, point->intensity / 1.5);
-        right = fmax(right, fmax(point->intensity * 2, 5 * point->peak / chart->now.bandwidth));
+        right = fmax(right, fmax(point->intensity * 2, 10 * point->peak / chart->now.bandwidth));
         low = fmin(low, rate_or_ceiling(point) / 1.5);
         high = fmax(high, 1.5 * fmax(point->peak, point->rate));
     }
@@ -157,7 +157,7 @@ static void choose_axes(RoofChart *chart)
     }
     left = pow(10, floor(log10(fmax(left, 1e-9))));
     low = CLAMP(fmin(low, left * chart->now.bandwidth), 1, high / 10);
-    chart->plot.x = (Axis){left, pow(10, ceil(log10(fmin(right, 1e12)))), 0, name_intensity};
+    chart->plot.x = (Axis){left, fmin(right, 1e12), 0, name_intensity};
     chart->plot.y = (Axis){pow(10, floor(log10(low))), 1.5 * high, 0, name_power};
 }
 
@@ -250,7 +250,7 @@ static void draw_roofline(GtkDrawingArea *area, cairo_t *cr, int width, int heig
 {
     RoofChart *chart = data;
     Plot *plot = &chart->plot;
-    *plot = (Plot){GTK_WIDGET(area), plot->x, plot->y, 92, 8, width - 20, height - 42};
+    *plot = (Plot){GTK_WIDGET(area), plot->x, plot->y, 92, 8, width - 28, height - 42};
     if (plot->right <= plot->left)
         return;
     draw_axes(plot, cr, "Operations for each byte of device memory");
@@ -354,6 +354,16 @@ static GtkWidget *roof_tiles_new(const Roofline *roofline, const Roofline *basel
     return tiles;
 }
 
+static const char *why_no_point(const Roofline *roofline)
+{
+    double operations = 0;
+    for (int kind = 0; kind < ROOF_COUNT; kind++)
+        operations += roofline->points[kind].operations;
+    return operations == 0        ? "This launch does no floating-point arithmetic"
+           : roofline->bytes == 0 ? "This launch moves nothing in device memory"
+                                  : "This launch's operations or bytes are unavailable";
+}
+
 static void fill_roofline(Compute *compute, GtkBox *column)
 {
     const HeldLaunch *held = compute->held, *baseline = compute_baseline();
@@ -369,12 +379,7 @@ static void fill_roofline(Compute *compute, GtkBox *column)
         bool has_point = point->intensity > 0;
         column_add(column, has_point ? roof_tiles_new(&now, &old) : NULL);
         GtkWidget *panel =
-            panel_new(has_point ? NULL
-                      : point->operations == 0 && now.bytes >= 0
-                          ? "This launch does no floating-point arithmetic"
-                      : now.bytes == 0 ? "This launch moves nothing in device memory"
-                                       : "This launch's operations or bytes are unavailable",
-                      roof_chart_new(compute, now, old));
+            panel_new(has_point ? NULL : why_no_point(&now), roof_chart_new(compute, now, old));
         with_note(panel, "%sGrey dots are the other launches: click one to show it.%s%s",
                   now.is_footprint && now.bytes >= 0
                       ? "No rate or traffic was measured, so a launch is drawn on its roof, at the "
@@ -561,7 +566,8 @@ static void fill_occupancy(Compute *compute, GtkBox *column)
     gtk_box_set_homogeneous(GTK_BOX(tiles), TRUE);
     column_add(column, tiles);
     column_add(column, curves_new(held));
-    column_add(column, advice_panel_new(compute, SECTION_BIT(SECTION_OCCUPANCY)));
+    column_add(column, advice_panel_new(compute, SECTION_BIT(SECTION_OCCUPANCY) |
+                                                     SECTION_BIT(SECTION_LAUNCH)));
     column_add(column, side_by_side(bars_panel_new(held, BARS_BLOCK_LIMITS),
                                     section_panel_new(held, SECTION_OCCUPANCY)));
 }

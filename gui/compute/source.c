@@ -21,7 +21,7 @@ typedef struct {
     CodePane *active; // The one whose row was last chosen.
     Arrangement arrangement;
     MeasureId heat, offered[MEASURE_COUNT];
-    bool wants_sass, has_whole_files, is_quiet;
+    bool wants_uncounted, has_whole_files, is_quiet;
     GtkWidget *stack, *arrangements, *languages, *heats, *search, *whole_files, *inspector, *remark;
 } SourcePage;
 
@@ -257,16 +257,29 @@ static void arrange(void *data, int arrangement)
 
 // The launch
 
-static const char *remark_for(const SourcePage *page)
+// What the panes lack, or what to know of their counts. Newly allocated.
+static char *remark_for(const SourcePage *page)
 {
     const Code *code = code_pane_code(page->instructions);
+    bool is_from_gpu = launch_is_from_gpu(&page->held->launch);
+    Reading counts = reading_of(page->held, METRIC_GLOBAL_SECTORS);
+    Reading samples = reading_of(page->held, HARDWARE_SAMPLES);
+    if (code->listing == &page->held->uncounted && page->held->listing.count)
+        return g_strdup(is_from_gpu ? "A GPU runs SASS, so PTX has no counts."
+                                    : "The built-in device runs PTX, so SASS has no counts.");
+    if (!code->has[MEASURE_INSTRUCTIONS] && counts.why_not)
+        return g_strconcat("Counts are unavailable: ", counts.why_not, NULL);
+    if (code->listing->count && !*code->listing->instructions->text)
+        return g_strdup("The report has no text for these instructions, only their addresses.");
     if (!has_lines(page))
-        return "It has no source lines: build it with -lineinfo.";
-    if (code->listing == &page->held->sass)
-        return "The built-in device runs PTX, so SASS has no counts.";
+        return g_strdup("It has no source lines: build it with -lineinfo.");
     if (compute_baseline() && !code->is_compared && !code_pane_code(page->lines)->is_compared)
-        return "The baseline has none of this code.";
-    return "";
+        return g_strdup("The baseline has none of this code.");
+    if (MAX(counts.assembled_from, samples.assembled_from) > 1)
+        return g_strdup("Its counts are assembled from several launches.");
+    if (is_from_gpu && samples.why_not)
+        return g_strconcat("Stall samples are unavailable: ", samples.why_not, NULL);
+    return NULL;
 }
 
 static void select_first_row(SourcePage *page, const Where *earlier)
@@ -306,16 +319,21 @@ static void show_source(void *data)
     HeldLaunch *held = page->held = held_launch_ref(page->compute->held);
     bool is_same_kernel = before && before->launch.kernel == held->launch.kernel;
     Where earlier = is_same_kernel ? selected_place(page) : (Where){0};
-    bool shows_sass = held->sass.count && (page->wants_sass || !held->listing.count);
-    const Listing *listing = shows_sass ? &held->sass : &held->listing;
+    bool shows_uncounted = held->uncounted.count && (page->wants_uncounted || !held->listing.count);
+    const Listing *listing = shows_uncounted ? &held->uncounted : &held->listing;
     code_pane_set(page->lines,
                   code_of_lines(held, listing, compute_baseline(), page->has_whole_files));
     code_pane_set(page->instructions, code_of_instructions(held, listing, compute_baseline()));
     gtk_stack_set_visible_child_name(GTK_STACK(page->stack), listing->count ? "code" : "none");
-    gtk_widget_set_visible(page->languages, held->sass.count && held->listing.count);
+    page->is_quiet = true;
+    choices_set(page->languages, shows_uncounted != launch_is_from_gpu(&held->launch));
+    page->is_quiet = false;
+    gtk_widget_set_visible(page->languages, held->uncounted.count && held->listing.count);
     gtk_widget_set_visible(page->arrangements, has_lines(page));
     gtk_widget_set_visible(page->whole_files, has_lines(page));
-    label_set(page->remark, remark_for(page));
+    g_autofree char *remark = remark_for(page), *tip = shown_text(remark, LONGEST_LINE);
+    label_set(page->remark, remark);
+    gtk_widget_set_tooltip_text(page->remark, tip);
     offer_heats(page, page->heat);
     arrange(page, page->arrangement);
     select_first_row(page, &earlier);
@@ -330,8 +348,11 @@ static void seek_goal(SourcePage *page)
 
 static void choose_language(void *data, int index)
 {
-    ((SourcePage *)data)->wants_sass = index;
-    show_source(data);
+    SourcePage *page = data;
+    if (page->is_quiet)
+        return;
+    page->wants_uncounted = index != launch_is_from_gpu(&page->held->launch);
+    show_source(page);
 }
 
 static void toggle_whole_files(SourcePage *page)
@@ -388,8 +409,8 @@ GtkWidget *source_page_new(void *compute)
                          .inspector = styled(column_of(8, NULL), "padded")};
     page->active = page->lines;
     // With no position set, a GtkPaned divides as its children's least widths do.
-    gtk_widget_set_size_request(code_pane_widget(page->lines), 230, -1);
-    gtk_widget_set_size_request(code_pane_widget(page->instructions), 170, -1);
+    gtk_widget_set_size_request(code_pane_widget(page->lines), 225, -1);
+    gtk_widget_set_size_request(code_pane_widget(page->instructions), 175, -1);
     GtkWidget *panes =
         g_object_new(GTK_TYPE_PANED, "start-child", code_pane_widget(page->lines), "end-child",
                      code_pane_widget(page->instructions), "vexpand", TRUE, NULL);

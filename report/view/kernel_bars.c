@@ -9,48 +9,43 @@ enum {
     MOST_RANKED = 10
 };
 
-const char *const stall_family_titles[STALL_FAMILY_COUNT] = {
-    [STALL_MEMORY] = "Global memory", [STALL_ARITHMETIC] = "Arithmetic",
-    [STALL_NONE] = "Ready",           [STALL_SYNC] = "Barriers",
-    [STALL_FETCH] = "Fetch",          [STALL_SHARED] = "Shared memory",
-    [STALL_OTHER] = "Other",
-};
-
-static const Stall stalls[] = {
-    {"long_scoreboard", "Long scoreboard", "Waiting for a global, local or texture load",
-     STALL_MEMORY},
-    {"lg_throttle", "LG throttle", "The queue of global and local accesses is full", STALL_MEMORY},
-    {"tex_throttle", "Texture throttle", "The queue of texture accesses is full", STALL_MEMORY},
-    {"drain", "Drain", "The warp has exited, and waits for its stores", STALL_MEMORY},
-    {"short_scoreboard", "Short scoreboard", "Waiting for shared memory or a special function",
-     STALL_SHARED},
-    {"mio_throttle", "MIO throttle", "The queue of shared accesses and special functions is full",
-     STALL_SHARED},
-    {"math_pipe_throttle", "Math pipe throttle", "The pipe that it needs is busy",
-     STALL_ARITHMETIC},
-    {"wait", "Wait", "Waiting for the fixed latency of an earlier instruction", STALL_ARITHMETIC},
-    {"gmma", "GMMA", "Waiting for a warp group's matrix instruction", STALL_ARITHMETIC},
-    {"dispatch_stall", "Dispatch", "Held back by the dispatcher", STALL_ARITHMETIC},
-    {"barrier", "Barrier", "Waiting for the block's other warps", STALL_SYNC},
-    {"membar", "Memory barrier", "Waiting at a fence", STALL_SYNC},
-    {"sleeping", "Sleeping", "All its threads are blocked or asleep", STALL_SYNC},
-    {"warpgroup_arrive", "Warp group", "Waiting for the rest of its warp group", STALL_SYNC},
-    {"no_instruction", "No instruction", "Waiting for its next instruction", STALL_FETCH},
-    {"no_instructions", "No instruction", "Waiting for its next instruction", STALL_FETCH},
-    {"branch_resolving", "Branch resolving", "Waiting for a branch's target", STALL_FETCH},
-    {"imc_miss", "Constant miss", "Waiting for a constant or a parameter", STALL_FETCH},
-    {"selected", "Selected", "It issued, so this is no stall", STALL_NONE},
-    {"not_selected", "Not selected", "It was ready, and another warp issued", STALL_NONE},
-    {"misc", "Miscellaneous", "Some other cause in the hardware", STALL_OTHER},
-};
-
-Stall stall_named(const char *name)
+static StallFamily family_of(MetricId sampled)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(stalls); i++) {
-        if (g_str_equal(name, stalls[i].name))
-            return stalls[i];
+    switch (sampled) {
+    case HARDWARE_SAMPLED_MEMORY:
+    case HARDWARE_SAMPLED_GLOBAL_QUEUE:
+    case HARDWARE_SAMPLED_TEXTURE_QUEUE:
+    case HARDWARE_SAMPLED_DRAIN:
+        return STALL_MEMORY;
+    case HARDWARE_SAMPLED_SHARED:
+    case HARDWARE_SAMPLED_SHARED_QUEUE:
+        return STALL_SHARED;
+    case HARDWARE_SAMPLED_MATH:
+    case HARDWARE_SAMPLED_WAIT:
+    case HARDWARE_SAMPLED_GMMA:
+    case HARDWARE_SAMPLED_DISPATCH:
+        return STALL_ARITHMETIC;
+    case HARDWARE_SAMPLED_BARRIER:
+    case HARDWARE_SAMPLED_FENCE:
+    case HARDWARE_SAMPLED_SLEEPING:
+        return STALL_SYNC;
+    case HARDWARE_SAMPLED_FETCH:
+    case HARDWARE_SAMPLED_BRANCH:
+    case HARDWARE_SAMPLED_CONSTANT:
+        return STALL_FETCH;
+    case HARDWARE_SAMPLED_SELECTED:
+    case HARDWARE_SAMPLED_NOT_SELECTED:
+        return STALL_NONE;
+    default:
+        return STALL_OTHER;
     }
-    return (Stall){name, name, NULL, STALL_OTHER};
+}
+
+Stall stall_at(int index)
+{
+#define STALL_TEXTS(X, id, word, sampled, label, doing) {label, "The warp is " doing},
+    static const Stall stalls[STALL_COUNT] = {STALL_REASONS(STALL_TEXTS, )};
+    return (Stall){stalls[index].title, stalls[index].meaning, family_of(FIRST_SAMPLED + index)};
 }
 
 static Bar *find_bar(const Bars *bars, const char *label)
@@ -93,8 +88,10 @@ static void add_throughputs(Bars *bars, const HeldLaunch *held)
                                     {"L2 cache", HARDWARE_L2_THROUGHPUT},
                                     {"DRAM", HARDWARE_DRAM_THROUGHPUT},
                                     {0}});
-    mark_those_at(bars, fmax(reading_of(held, HARDWARE_SM_THROUGHPUT).number,
-                             reading_of(held, HARDWARE_MEMORY_THROUGHPUT).number));
+    // The last three are parts of the second.
+    Bar *compute = find_bar(bars, "Compute (SM)"), *memory = find_bar(bars, "Memory");
+    if (compute && memory)
+        (compute->value > memory->value ? compute : memory)->group = 1;
 }
 
 static void add_demands(Bars *bars, const HeldLaunch *held)
@@ -133,38 +130,27 @@ static void add_block_limits(Bars *bars, const HeldLaunch *held)
     mark_those_at(bars, least);
 }
 
-// What lies between the prefix and the suffix of a metric's name, or NULL. Newly allocated.
-static char *name_between(const char *name, const char *prefix, const char *suffix)
-{
-    size_t length = strlen(name), ends = strlen(prefix) + strlen(suffix);
-    return length > ends && g_str_has_prefix(name, prefix) && g_str_has_suffix(name, suffix)
-               ? g_strndup(name + strlen(prefix), length - ends)
-               : NULL;
-}
-
 static void add_stalls(Bars *bars, const HeldLaunch *held)
 {
-    const GPtrArray *names = compute_report_metrics(held->file->report);
-    for (MetricId metric = 0; metric < (MetricId)names->len; metric++) {
-        g_autofree char *name = name_between(
-            names->pdata[metric], "smsp__average_warps_issue_stalled_", "_per_issue_active.ratio");
-        if (!name)
-            continue;
-        Stall stall = stall_named(name);
-        add_bar(bars, stall.title, reading_of(held, metric), stall.meaning, stall.family);
+    for (int index = 0; index < STALL_COUNT; index++) {
+        Stall stall = stall_at(index);
+        add_bar(bars, stall.title, reading_of(held, FIRST_STALL + index), stall.meaning,
+                stall.family);
     }
 }
 
 static void add_pipes(Bars *bars, const HeldLaunch *held)
 {
-    const GPtrArray *names = compute_report_metrics(held->file->report);
-    for (MetricId metric = 0; metric < (MetricId)names->len; metric++) {
-        g_autofree char *name = name_between(names->pdata[metric], "sm__inst_executed_pipe_",
-                                             ".avg.pct_of_peak_sustained_active");
-        g_autofree char *label = name ? g_ascii_strup(name, -1) : NULL;
-        if (label)
-            add_bar(bars, label, reading_of(held, metric), NULL, 0);
-    }
+    add_items(bars, held,
+              (const SectionItem[]){{"Integer and logic", HARDWARE_PIPE_ALU},
+                                    {"Multiply-add", HARDWARE_PIPE_FMA},
+                                    {"Double precision", HARDWARE_PIPE_FP64},
+                                    {"Tensor cores", HARDWARE_TENSOR_BUSY},
+                                    {"Special functions", HARDWARE_PIPE_XU},
+                                    {"Load and store", HARDWARE_PIPE_LSU},
+                                    {"Texture", HARDWARE_PIPE_TEX},
+                                    {"Uniform", HARDWARE_PIPE_UNIFORM},
+                                    {0}});
 }
 
 // "@P0 LDG.E R2, [R4]" is LDG, and "ld.global.f32 %f1, [%rd1]" is ld.
@@ -174,6 +160,8 @@ static void add_opcodes(Bars *bars, const HeldLaunch *held)
     for (unsigned i = 0; i < held->listing.count; i++) {
         const Instruction *instruction = &held->listing.instructions[i];
         const char *text = instruction->text + strspn(instruction->text, " \t");
+        if (!*text)
+            continue;
         if (*text == '@')
             text += strcspn(text, " \t");
         text += strspn(text, " \t");

@@ -26,7 +26,7 @@ Roofline roofline_of(const Launch *launch)
         {"Tensor", METRIC_TENSOR_OPS, METRIC_PEAK_TENSOR},
     };
     static const Value nothing[KNOWN_METRIC_COUNT];
-    static const Launch no_launch = {.values = nothing};
+    static const Launch no_launch = {.backend = "", .values = nothing};
     launch = launch ? launch : &no_launch;
     Roofline roofline = {
         .bandwidth = launch_number(launch, METRIC_PEAK_DRAM),
@@ -53,7 +53,7 @@ Roofline roofline_of(const Launch *launch)
         point->intensity = point->operations / roofline.bytes;
         point->ceiling = fmin(point->peak, point->intensity * roofline.bandwidth);
         point->rate = seconds > 0 ? point->operations / seconds : NAN;
-        roofline.is_assembled |= launch->values[kinds[i].operations].assembled_from > 1;
+        roofline.is_assembled |= launch_reading(launch, kinds[i].operations)->assembled_from > 1;
         if (point->operations / point->peak > longest) {
             longest = point->operations / point->peak;
             roofline.main = i;
@@ -74,7 +74,6 @@ static const struct {
     const char *title;
     Measure measure;
     MetricId requests, amount, other;
-    const char *name; // Of an amount that is not a known metric.
 } links[LINK_COUNT] = {
 #define GLOBAL(op)                                                                                 \
     IN_SECTORS, METRIC_GLOBAL_##op##_REQUESTS, METRIC_GLOBAL_##op##_SECTORS,                       \
@@ -94,10 +93,8 @@ static const struct {
     [LINK_SHARED_ATOMIC] = {"Shared atomics", SHARED(ATOM)},
     [LINK_ASYNC_COPY] = {"Async copies", SHARED(COPY)},
     [LINK_BULK_COPY] = {"Bulk copies", IN_BYTES, NO_METRIC, METRIC_BULK_BYTES, NO_METRIC},
-    [LINK_L2_READ] = {"L2 reads", IN_BYTES, NO_METRIC, NO_METRIC, NO_METRIC,
-                      "l1tex__m_xbar2l1tex_read_bytes.sum"},
-    [LINK_L2_WRITE] = {"L2 writes", IN_BYTES, NO_METRIC, NO_METRIC, NO_METRIC,
-                       "l1tex__m_l1tex2xbar_write_bytes.sum"},
+    [LINK_L2_READ] = {"L2 reads", IN_BYTES, NO_METRIC, HARDWARE_L2_TO_L1, NO_METRIC},
+    [LINK_L2_WRITE] = {"L2 writes", IN_BYTES, NO_METRIC, HARDWARE_L1_TO_L2, NO_METRIC},
     [LINK_DRAM_READ] = {"DRAM reads", IN_BYTES, NO_METRIC, HARDWARE_DRAM_READ,
                         METRIC_FOOTPRINT_READ},
     [LINK_DRAM_WRITE] = {"DRAM writes", IN_BYTES, NO_METRIC, HARDWARE_DRAM_WRITTEN,
@@ -106,8 +103,7 @@ static const struct {
 
 Traffic traffic_of(const HeldLaunch *held, LinkId link)
 {
-    Reading amount = links[link].name ? reading_named(held, links[link].name)
-                                      : reading_of(held, links[link].amount);
+    Reading amount = reading_of(held, links[link].amount);
     double other = reading_of(held, links[link].other).number;
     Traffic traffic = {
         .title = links[link].title,
@@ -151,8 +147,6 @@ Sheet *traffic_sheet(const HeldLaunch *held, const HeldLaunch *baseline)
     };
     Sheet *sheet = sheet_new(columns, G_N_ELEMENTS(columns));
     double seconds = reading_of(held, HARDWARE_DURATION).number / 1e9;
-    if (!(seconds > 0))
-        sheet->columns[7].style = SHOW_HIDDEN;
     for (LinkId link = 0; link < LINK_COUNT; link++) {
         Traffic now = traffic_of(held, link), old = traffic_of(baseline, link);
         if (!(now.bytes > 0) && !(now.bytes == 0 && old.bytes > 0))
@@ -169,7 +163,8 @@ Sheet *traffic_sheet(const HeldLaunch *held, const HeldLaunch *baseline)
                            cell_real(is_shared ? now.steps : NAN, 0),
                            cell_real(now.requests > 0 ? now.steps / now.requests : NAN, 2),
                            cell_real(100 * now.waste, 1), cell_real(is_shared ? NAN : now.bytes, 0),
-                           cell_text(is_shared ? NULL : rate.text), cell_text(change.figure.text)});
+                           cell_text(is_shared || !(seconds > 0) ? NULL : rate.text),
+                           cell_text(change.figure.text)});
     }
     return sheet;
 }

@@ -26,12 +26,12 @@ typedef enum {
 } StallFamily;
 
 typedef struct {
-    const char *name, *title, *meaning; // `name` is as in the metrics: "long_scoreboard".
+    const char *title, *meaning;
     StallFamily family;
 } Stall;
 
-Stall stall_named(const char *name);
-extern const char *const stall_family_titles[STALL_FAMILY_COUNT];
+// `index` is a position in STALL_REASONS.
+Stall stall_at(int index);
 
 typedef struct {
     char label[48];

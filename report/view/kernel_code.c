@@ -3,9 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#define SAMPLES_METRIC "smsp__pcsamp_sample_count"
-#define STALL_PREFIX "smsp__pcsamp_warps_issue_stalled_"
-
 enum {
     CONTEXT_LINES = 8,
     SHORTEST_GAP = 6,
@@ -27,32 +24,23 @@ const MeasureNames measure_names[MEASURE_COUNT] = {
     [MEASURE_FP64] = {"FP64 Instructions", {"FP64", "Instructions"}, "double_precision"},
 };
 
-// The reason that a metric counts samples of, or NULL.
-static const char *stall_counted_by(const HeldLaunch *held, MetricId metric)
+// The position in STALL_REASONS of the reason that it counts samples of, or else -1.
+static int stall_counted_by(const Count *count)
 {
-    const char *name = compute_report_metrics(held->file->report)->pdata[metric];
-    // Those samples are among the reason's own too.
-    bool is_subset = g_str_has_suffix(name, "_not_issued");
-    return g_str_has_prefix(name, STALL_PREFIX) && !is_subset ? name + strlen(STALL_PREFIX) : NULL;
+    int index = count->metric - FIRST_SAMPLED;
+    return index >= 0 && index < STALL_COUNT ? index : -1;
 }
 
 // By instruction, or by place.
-static Tally *tally_listing(const HeldLaunch *held, const Listing *listing, bool is_by_place)
+static Tally *tally_listing(const Listing *listing, bool is_by_place)
 {
-    MetricId metric_count = (MetricId)compute_report_metrics(held->file->report)->len;
-    MetricId samples = compute_report_find_metric(held->file->report, SAMPLES_METRIC);
-    g_autofree int *families = g_new(int, metric_count);
-    for (MetricId metric = 0; metric < metric_count; metric++) {
-        const char *stall = stall_counted_by(held, metric);
-        families[metric] = stall ? (int)stall_named(stall).family : -1;
-    }
     Tally *tallies = g_new0(Tally, (is_by_place ? listing->place_count : listing->count) + 1);
     for (unsigned i = 0; i < listing->count; i++) {
         const Instruction *at = &listing->instructions[i];
         Tally *tally = &tallies[is_by_place ? at->place : i];
 #define COUNT(id) instruction_count(at, METRIC_##id)
         const double of[MEASURE_COUNT] = {
-            [MEASURE_SAMPLES] = instruction_count(at, samples),
+            [MEASURE_SAMPLES] = instruction_count(at, HARDWARE_SAMPLES),
             [MEASURE_INSTRUCTIONS] = COUNT(INSTRUCTIONS),
             [MEASURE_THREAD_INSTRUCTIONS] = COUNT(THREAD_INSTRUCTIONS),
             [MEASURE_EXCESS_SECTORS] = COUNT(GLOBAL_SECTORS) - COUNT(GLOBAL_IDEAL),
@@ -65,8 +53,8 @@ static Tally *tally_listing(const HeldLaunch *held, const Listing *listing, bool
         for (MeasureId measure = 0; measure < MEASURE_COUNT; measure++)
             tally->of[measure] += fmax(of[measure], 0);
         for (const Count *count = at->counts; count < at->counts + at->count_count; count++) {
-            if (families[count->metric] >= 0)
-                tally->stalls[families[count->metric]] += fmax(count->value, 0);
+            if (stall_counted_by(count) >= 0)
+                tally->stalls[stall_at(stall_counted_by(count)).family] += fmax(count->value, 0);
         }
     }
     return tallies;
@@ -80,7 +68,7 @@ static Code *code_new(const HeldLaunch *held, const Listing *listing, bool is_by
         .rows = g_array_new(FALSE, FALSE, sizeof(CodeRow)),
         .held = held,
         .listing = listing,
-        .tallies = tally_listing(held, listing, is_by_place),
+        .tallies = tally_listing(listing, is_by_place),
         .texts = g_string_chunk_new(256),
     };
     return code;
@@ -109,7 +97,7 @@ MeasureId measure_of_advice(const Advice *advice, MeasureId otherwise)
 bool code_row_is_blamed(const CodeRow *row, const Advice *advice)
 {
     const Where *where = &advice->where;
-    if (row->kind != ROW_CODE || advice->kind > ADVICE_PROBLEM)
+    if (row->kind != ROW_CODE)
         return false;
     if (row->instruction)
         return where->instruction == row->instruction->text && where->address == row->number;
@@ -120,9 +108,10 @@ static void add_row(Code *code, CodeRow row)
 {
     const GPtrArray *all = code->held->advice;
     for (unsigned i = 0; i < all->len; i++) {
-        if (code_row_is_blamed(&row, all->pdata[i]) &&
-            (!row.advice || row.advice->kind != ADVICE_PROBLEM))
-            row.advice = all->pdata[i];
+        const Advice *advice = all->pdata[i];
+        if (code_row_is_blamed(&row, advice) &&
+            (!row.advice || (row.advice->kind != ADVICE_PROBLEM && advice->kind == ADVICE_PROBLEM)))
+            row.advice = advice;
     }
     for (MeasureId measure = 0; row.tally && measure < MEASURE_COUNT; measure++) {
         code->total.of[measure] += row.tally->of[measure];
@@ -142,11 +131,18 @@ static bool is_comparable(const HeldLaunch *held, const HeldLaunch *baseline)
     return baseline && g_str_equal(held->launch.backend, baseline->launch.backend);
 }
 
-static bool are_same_listings(const Listing *one, const Listing *other)
+// Instructions that have no text are taken to be alike only in one kernel.
+static bool has_same_listing(const HeldLaunch *held, const Listing *one, const HeldLaunch *baseline)
 {
+    const Listing *other = &baseline->listing;
+    bool is_same_kernel =
+        g_str_equal(held->launch.kernel->mangled, baseline->launch.kernel->mangled);
     bool are_same = one->count == other->count;
-    for (unsigned i = 0; are_same && i < one->count; i++)
-        are_same = g_str_equal(one->instructions[i].text, other->instructions[i].text);
+    for (unsigned i = 0; are_same && i < one->count; i++) {
+        const Instruction *own = &one->instructions[i], *theirs = &other->instructions[i];
+        are_same = g_str_equal(own->text, theirs->text) &&
+                   (*own->text || (is_same_kernel && own->address == theirs->address));
+    }
     return are_same;
 }
 
@@ -154,8 +150,8 @@ Code *code_of_instructions(const HeldLaunch *held, const Listing *listing,
                            const HeldLaunch *baseline)
 {
     Code *code = code_new(held, listing, false);
-    if (is_comparable(held, baseline) && are_same_listings(listing, &baseline->listing))
-        code->old_tallies = tally_listing(baseline, &baseline->listing, false);
+    if (is_comparable(held, baseline) && has_same_listing(held, listing, baseline))
+        code->old_tallies = tally_listing(&baseline->listing, false);
     const char *function = held->launch.kernel->name;
     for (unsigned i = 0; i < listing->count; i++) {
         const Instruction *at = &listing->instructions[i];
@@ -217,7 +213,7 @@ static GHashTable *tallies_by_line(Code *code, const HeldLaunch *baseline)
     GHashTable *tallies = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     if (!is_comparable(code->held, baseline) || code->listing != &code->held->listing)
         return tallies;
-    code->old_tallies = tally_listing(baseline, &baseline->listing, true);
+    code->old_tallies = tally_listing(&baseline->listing, true);
     g_autoptr(GPtrArray) places = places_in_order(&baseline->listing);
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     for (unsigned i = 0; i < places->len; i++) {
@@ -365,21 +361,19 @@ int code_find_place(const Code *code, const Where *where)
 
 Bars code_row_stalls(const Code *code, const CodeRow *row)
 {
-    MetricId metric_count = (MetricId)compute_report_metrics(code->held->file->report)->len;
-    g_autofree double *sums = g_new0(double, metric_count);
+    double sums[STALL_COUNT] = {0};
     for (unsigned i = 0; i < code->listing->count; i++) {
         const Instruction *at = &code->listing->instructions[i];
         bool is_its = row->instruction ? at == row->instruction : (int)at->place == row->place;
-        for (unsigned n = 0; is_its && n < at->count_count; n++)
-            sums[at->counts[n].metric] += at->counts[n].value;
+        for (unsigned n = 0; is_its && n < at->count_count; n++) {
+            if (stall_counted_by(&at->counts[n]) >= 0)
+                sums[stall_counted_by(&at->counts[n])] += fmax(at->counts[n].value, 0);
+        }
     }
     Bars bars = {g_array_new(FALSE, FALSE, sizeof(Bar)), ""};
-    for (MetricId metric = 0; metric < metric_count; metric++) {
-        const char *name = sums[metric] > 0 ? stall_counted_by(code->held, metric) : NULL;
-        if (!name)
-            continue;
-        Stall stall = stall_named(name);
-        Bar bar = {"", sums[metric], NAN, stall.meaning, stall.family};
+    for (int index = 0; index < STALL_COUNT; index++) {
+        Stall stall = stall_at(index);
+        Bar bar = {"", sums[index], NAN, stall.meaning, stall.family};
         g_strlcpy(bar.label, stall.title, sizeof bar.label);
         g_array_append_val(bars.bars, bar);
         bars.full += bar.value;

@@ -45,7 +45,7 @@ typedef struct {
     int place;                      // Links a line and its instructions.
     const Instruction *instruction; // NULL for a line.
     const Tally *tally, *old;       // `old` is the baseline's. Either may be NULL.
-    const Advice *advice;           // The first that blames it, or NULL.
+    const Advice *advice; // The worst problem that blames it, or else other advice, or NULL.
 } CodeRow;
 
 typedef struct {

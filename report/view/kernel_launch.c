@@ -74,8 +74,9 @@ HeldLaunch *held_launch_read(KernelFile *file, int64_t id, GError **error)
     held->advice = rules_apply(report, launch, ALL_RULES);
     held->sources = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     held->listing = hold_listing(held, compute_report_listing(report, launch));
-    if (!held->listing.count || g_str_equal(held->listing.instructions->language, "PTX"))
-        held->sass = hold_listing(held, compute_report_sass(report, launch->kernel));
+    held->uncounted = hold_listing(held, launch_is_from_gpu(launch)
+                                             ? compute_report_ptx(report, launch)
+                                             : compute_report_sass(report, launch->kernel));
     return compute_report_check(report, error) ? g_steal_pointer(&held) : NULL;
 }
 
@@ -91,7 +92,7 @@ static void clear_launch(void *data)
     g_array_unref((GArray *)held->launch.parts);
     g_ptr_array_unref(held->advice);
     g_free((Instruction *)held->listing.instructions);
-    g_free((Instruction *)held->sass.instructions);
+    g_free((Instruction *)held->uncounted.instructions);
     g_hash_table_unref(held->sources);
     kernel_file_unref(held->file);
 }
@@ -177,7 +178,9 @@ Figure figure_in_unit(double number, const char *unit)
         if (g_str_equal(unit, scaled[i][0]))
             return units_scaled(number, scaled[i][1]);
     }
-    return units_real(number, number == floor(number) || fabs(number) >= 1000 ? 0 : 2);
+    return units_real(number, number == floor(number) || fabs(number) >= 1000 ? 0
+                              : fabs(number) < 0.1                            ? 3
+                                                                              : 2);
 }
 
 Figure reading_figure(Reading reading)

@@ -26,7 +26,8 @@ typedef struct {
     Launch launch;
     GPtrArray *advice;
     Listing listing;
-    Listing sass;        // With no counts. Empty unless the listing is PTX.
+    Listing
+        uncounted; // In the language that did not run: a GPU's PTX, or the built-in device's SASS.
     GHashTable *sources; // HeldSource, by the paths in those two.
 } HeldLaunch;
 

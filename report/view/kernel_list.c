@@ -23,6 +23,7 @@ static LaunchRow row_of_launch(const Launch *launch)
         .compute = launch_number(launch, HARDWARE_SM_THROUGHPUT),
         .memory = launch_number(launch, HARDWARE_MEMORY_THROUGHPUT),
         .occupancy = launch_number(launch, METRIC_OCCUPANCY),
+        .achieved = launch_number(launch, HARDWARE_ACHIEVED_OCCUPANCY),
         .registers = launch_number(launch, METRIC_REGISTERS),
         .intensity = point->intensity,
         .rate = isnan(point->rate) ? point->ceiling : point->rate,
@@ -121,7 +122,7 @@ static Cell share_cell(const Summary *summary, double weight)
 
 // Columns that would be empty, or the same in every row, are left out.
 typedef struct {
-    bool throughput, assembled, ranges, devices, processes;
+    bool throughput, achieved, assembled, ranges, devices, processes;
 } Variety;
 
 static Variety variety_of(const LaunchList *list)
@@ -130,6 +131,7 @@ static Variety variety_of(const LaunchList *list)
     for (unsigned i = 0; i < list->rows->len; i++) {
         const LaunchRow *row = ROW(list, i);
         variety.throughput |= !isnan(row->compute) || !isnan(row->memory);
+        variety.achieved |= !isnan(row->achieved);
         variety.assembled |= row->is_assembled;
         variety.ranges |= row->ranges != NULL;
         variety.devices |= row->device != ROW(list, 0)->device;
@@ -149,14 +151,15 @@ Sheet *launch_list_sheet(const LaunchList *list, const HeldLaunch *baseline)
     const SheetColumn columns[] = {
         {"ID", SHOW_ID},
         {"Kernel", SHOW_NAME},
-        {"Duration", shown_if(summary->is_timed, SHOW_TIME)},
+        {has.assembled ? "Duration *" : "Duration", shown_if(summary->is_timed, SHOW_TIME)},
         {"Est. work", shown_if(summary->is_weighed && !summary->is_timed, SHOW_PERCENT)},
         {"× baseline", shown_if(base > 0, SHOW_NUMBER)},
         {"Limit", SHOW_TEXT},
         {has.assembled ? "Compute *" : "Compute", shown_if(has.throughput, SHOW_PERCENT)},
         {has.assembled ? "Memory *" : "Memory", shown_if(has.throughput, SHOW_PERCENT)},
-        {"Occupancy", SHOW_PERCENT},
-        {"Registers", SHOW_NUMBER},
+        {has.achieved ? has.assembled ? "Occupancy *" : "Occupancy" : "Max occupancy",
+         SHOW_PERCENT},
+        {"Regs", SHOW_NUMBER},
         {"Grid", SHOW_TEXT},
         {"Block", SHOW_TEXT},
         {"GPU", shown_if(has.devices, SHOW_ID)},
@@ -168,15 +171,16 @@ Sheet *launch_list_sheet(const LaunchList *list, const HeldLaunch *baseline)
     for (unsigned i = 0; i < list->rows->len; i++) {
         const LaunchRow *row = ROW(list, i);
         Figure grid = figure_of_shape(row->grid), block = figure_of_shape(row->block);
-        sheet_add(sheet, (Cell[]){cell_integer(row->id), cell_text(row->kernel->label),
-                                  cell_real(row->duration, 0), share_cell(summary, row->weight),
-                                  cell_real(row->weight / base, 2),
-                                  cell_text(row->problem ? "Incomplete" : row->limit),
-                                  cell_real(row->compute, 1), cell_real(row->memory, 1),
-                                  cell_real(row->occupancy, 1), cell_real(row->registers, 0),
-                                  cell_text(grid.text), cell_text(block.text),
-                                  cell_integer(row->device), cell_integer(row->pid),
-                                  cell_text(row->ranges), cell_text(row->kernel->name)});
+        sheet_add(sheet,
+                  (Cell[]){cell_integer(row->id), cell_text(row->kernel->label),
+                           cell_real(row->duration, 0), share_cell(summary, row->weight),
+                           cell_real(row->weight / base, 2),
+                           cell_text(row->problem ? "Incomplete" : row->limit),
+                           cell_real(row->compute, 1), cell_real(row->memory, 1),
+                           cell_real(has.achieved ? row->achieved : row->occupancy, 1),
+                           cell_real(row->registers, 0), cell_text(grid.text),
+                           cell_text(block.text), cell_integer(row->device), cell_integer(row->pid),
+                           cell_text(row->ranges), cell_text(row->kernel->name)});
     }
     return sheet;
 }

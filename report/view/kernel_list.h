@@ -12,7 +12,7 @@ typedef struct {
     int64_t grid[3], block[3];
     int64_t device, pid;
     double weight; // As launch_weight gives it.
-    double duration, compute, memory, occupancy, registers;
+    double duration, compute, memory, occupancy, achieved, registers;
     double intensity,
         rate;          // Its place in the roofline, which is on the roof if it has no duration.
     bool is_assembled; // Some of those came from several launches.

@@ -88,4 +88,32 @@ def compare(before, after):
         ui.until(lambda: column(ui, r"^-?[\d,.]+$") == ["0"], "no baseline")
 
 
-main({"browse": browse, "compare": compare})
+def measured(report, duration, samples, stall):
+    """The arguments are what SQL finds in the report, for its longest launch."""
+    with Viewer("--theme", "dark", "--page", "details", report, size=(1300, 1100)) as ui:
+        ui.find("GPU")
+        ui.find(duration)
+        ui.find(re.compile(r"^Compute \(SM\): "), "bar")
+        assert not ui.matches(re.compile("PTX"), "label"), "no row is for the other back end"
+        ui.click("Source")
+        ui.click("Instructions")
+        ui.gone(re.compile(""), "CUDA")
+        ui.click(ui.find(re.compile(""), "SASS"))
+        ui.key(*["shift+F8"] * 40)
+        ui.until(lambda: selected(ui, "SASS").split(" | ")[1] == samples, "the hottest row")
+        ui.until(lambda: ui.texts("bar")[0].endswith(f": {stall}"), "its main stall")
+        ui.click("Topology")
+        ui.find("PCIe")
+
+
+def odd(report):
+    with Viewer(report, size=(1100, 700)) as ui:
+        ui.find("<b>k&amp;\\xFF", "cell")
+        ui.key("ctrl+b")
+        for page in range(1, 9):
+            ui.key(f"ctrl+{page}")
+            ui.find(re.compile(r"^Baseline: \d+ · <b>k&amp;"))
+            ui.find("This launch's values are incomplete: <i>it faulted")
+
+
+main({"browse": browse, "compare": compare, "measured": measured, "odd": odd})

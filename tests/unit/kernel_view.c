@@ -86,9 +86,9 @@ static void a_measured_launch_has_its_place_and_its_traffic(void **state)
     compute_write_value(writer, &(ComputeValue){known_metrics[HARDWARE_DRAM_WRITTEN].name,
                                                 .value = cell_real(1e8, 0), .assembled_from = 3});
     PUT(METRIC_PEAK_DRAM, 1e12);
-    PUT(METRIC_FLOPS_FP32, 8e8);
+    PUT(HARDWARE_FLOPS_FP32, 8e8);
     PUT(METRIC_PEAK_FP32, 6e13);
-    PUT(METRIC_FLOPS_FP64, 4e8);
+    PUT(HARDWARE_FLOPS_FP64, 4e8);
     PUT(METRIC_PEAK_FP64, 5e11);
     PUT(METRIC_GLOBAL_LD_SECTORS, 1000);
     PUT(METRIC_GLOBAL_LD_IDEAL, 250);
@@ -166,7 +166,6 @@ static HeldLaunch *scattered_kernel(unsigned seed, int added, double *samples)
             writer, &(ComputeInstruction){"k", 0, CODE_SASS, 16 * i, "NOP", path, line + added});
         put(writer, id, "smsp__pcsamp_sample_count", count);
         put(writer, id, "smsp__pcsamp_warps_issue_stalled_barrier", count);
-        put(writer, id, "smsp__pcsamp_warps_issue_stalled_barrier_not_issued", count);
         samples[line] += count;
     }
     HeldLaunch *held = only_launch(writer);
