@@ -16,10 +16,6 @@
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
 
-enum {
-    PATCHED_SLOWDOWN = 200
-};
-
 // What we have learnt of the launches of one kernel and shape, or of those in one setting.
 typedef struct {
     uint64_t shape;
@@ -45,6 +41,7 @@ static struct {
     Habits *habits, *setting;
     Measurement *measurement;
     Role role;
+    uint64_t start_ns;
 } now;
 
 static Habits *habits_for(uint64_t shape)
@@ -220,6 +217,7 @@ void measure_before(const Chosen *chosen)
             time_this_launch();
     } else {
         now.role = choose_role(may_replay && !no_replay.kind);
+        now.start_ns = now_ns();
     }
 }
 
@@ -246,14 +244,16 @@ static void replay(void)
 
 static Obstacle await_kernel(void)
 {
-    uint64_t start = now_ns();
-    uint64_t slack = now.role == ROLE_PASS ? PATCHED_SLOWDOWN * now.measurement->rough_ns : 0;
+    // The launch has returned, so we can give up on it by ourselves.
+    if (now.role == ROLE_PASS)
+        control->gpu.pass_process = 0;
+    uint64_t slack = now.role == ROLE_PASS ? pass_slack(now.measurement) : 0;
     CUresult result = context_drain(now.context, control->gpu.patience_ns + slack);
     now.habits->waits = result == CUDA_ERROR_NOT_READY;
     if (result)
         return (Obstacle){now.habits->waits ? OBSTACLE_WAITS : OBSTACLE_FAULT, result};
     if (now.role != ROLE_PASS)
-        now.measurement->rough_ns = now.setting->rough_ns = now_ns() - start + 1;
+        now.measurement->rough_ns = now.setting->rough_ns = now_ns() - now.start_ns + 1;
     return (Obstacle){0};
 }
 

@@ -1,10 +1,12 @@
 #include "acompute/gpu_agent/passes.h"
 
+#include <unistd.h>
+
 #define RETRY_NS 1000000000
 
 enum {
     PASS_PATIENCE = 5,
-    PATCHED_SLOWDOWN = 500,
+    PATCHED_SLOWDOWN = 2000,
 };
 
 static const Instrument *const instruments[INSTRUMENT_COUNT] = {
@@ -133,12 +135,22 @@ bool pass_can_wait(const Context *context, Measurement *measurement)
            counters_would_wait(context, measurement);
 }
 
+uint64_t pass_slack(const Measurement *measurement)
+{
+    uint32_t end;
+    bool is_patched = due_instrument(&measurement->progress, &end) == INSTRUMENT_PATCHES;
+    return is_patched ? PATCHED_SLOWDOWN * measurement->rough_ns : 0;
+}
+
 bool pass_begin(Context *context, Measurement *measurement)
 {
     Progress *progress = &measurement->progress;
     for (uint32_t end; goes_on(progress); progress->passes_taken = end) {
         InstrumentId id = due_instrument(progress, &end);
         Obstacle *obstacle = &progress->obstacles[id];
+        if (id == INSTRUMENT_PATCHES &&
+            measurement->rough_ns > control->gpu.patience_ns / TIMEOUT_PER_PATCHED)
+            obstacle->kind = OBSTACLE_TOO_LONG;
         if (obstacle->kind)
             continue;
         context_flush_caches(context);
@@ -146,8 +158,10 @@ bool pass_begin(Context *context, Measurement *measurement)
             continue;
         CUptiResult result = instruments[id]->begin(context, measurement);
         if (!result) {
-            control->gpu.pass_deadline_ns = now_ns() + PASS_PATIENCE * control->gpu.patience_ns +
-                                            PATCHED_SLOWDOWN * measurement->rough_ns;
+            control->gpu.pass_allowance_ns =
+                PASS_PATIENCE * control->gpu.patience_ns + pass_slack(measurement);
+            control->gpu.pass_number++;
+            control->gpu.pass_process = getpid();
             return true;
         }
         *obstacle = note_failure(context, id, result, is_lasting(result));
@@ -160,7 +174,7 @@ bool pass_end(Context *context, Measurement *measurement)
     Progress *progress = &measurement->progress;
     uint32_t end;
     InstrumentId id = due_instrument(progress, &end);
-    control->gpu.pass_deadline_ns = 0;
+    control->gpu.pass_process = 0;
     CUptiResult result = instruments[id]->end(context, measurement);
     if (result)
         progress->obstacles[id] = note_failure(context, id, result, is_lasting(result));
@@ -175,7 +189,7 @@ void pass_abandon(Context *context, const Measurement *measurement)
 {
     uint32_t end;
     const Instrument *instrument = instruments[due_instrument(&measurement->progress, &end)];
-    control->gpu.pass_deadline_ns = 0;
+    control->gpu.pass_process = 0;
     if (instrument->abandon)
         instrument->abandon(context);
     context->is_untidy = true;

@@ -11,6 +11,8 @@ bool passes_plan(Context *context, Measurement *measurement);
 void passes_watch_launch(Context *context, Measurement *measurement);
 // Whether a later launch would give its next pass more cheaply.
 bool pass_can_wait(const Context *context, Measurement *measurement);
+// How much longer than a plain launch one may take.
+uint64_t pass_slack(const Measurement *measurement);
 // Each of these ends the measurement when no pass is left. False then.
 bool pass_begin(Context *context, Measurement *measurement);
 bool pass_end(Context *context, Measurement *measurement);

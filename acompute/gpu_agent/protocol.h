@@ -14,6 +14,11 @@ typedef enum {
     REPLAY_ROTATE,      // Each like launch gives a pass.
 } ReplayMode;
 
+enum {
+    // A patched kernel is far slower, so only one that takes this part of the timeout is patched.
+    TIMEOUT_PER_PATCHED = 30
+};
+
 // In the order of their passes.
 typedef enum {
     INSTRUMENT_SAMPLES,  // PC sampling.
@@ -34,9 +39,11 @@ typedef struct {
     _Atomic uint64_t graph_launches;
     _Atomic uint64_t passed_launches;    // Chosen in this run, with no pass left to take.
     _Atomic uint64_t unmatched_launches; // Of later runs, that the first did not make.
-    // CUPTI holds a thread for as long as a pass runs. This is when one should have ended, or 0.
-    _Atomic uint64_t pass_deadline_ns;
-    _Atomic bool has_failed; // Whoever sets it writes the text.
+    // CUPTI holds a thread for as long as a pass runs, so acu watches the latest.
+    _Atomic uint64_t pass_number;
+    _Atomic uint64_t pass_allowance_ns;
+    _Atomic int32_t pass_process; // 0 once it has ended.
+    _Atomic bool has_failed;      // Whoever sets it writes the text.
     char failure[8192];
 } GpuControl;
 
@@ -112,6 +119,7 @@ typedef enum {
     OBSTACLE_WAITS,  // It did not end by itself.
     OBSTACLE_BEHIND, // Earlier work did not end.
     OBSTACLE_CAPTURE,
+    OBSTACLE_TOO_LONG, // To be patched.
     OBSTACLE_FOREIGN_MEMORY,
     OBSTACLE_OTHER_WRITERS,
     OBSTACLE_NO_CHECKPOINT, // With CUPTI's result, or 0 for want of the library.

@@ -80,6 +80,12 @@ values() {
     assert_regex "$(values gpu__time_duration.sum)" "AllReduce=5000"
 }
 
+@test "a kernel that waits only when it is measured ends the run, and the report stays" {
+    STATUS=125 profile --kernel-timeout=0.1 a:2 stuck
+    assert_regex "$stderr" "did not end when it was measured, so acu ended the program"
+    assert_equal "$(values)" "a=2, stuck=the program ended while it was being measured"
+}
+
 @test "P19: forbidden counters are explained once, and time, shape and occupancy still come" {
     STANDIN_PROFILER_ERROR=35 profile --set=default a:2 b:3
     assert_output "2 kernels"

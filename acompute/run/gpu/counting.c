@@ -14,6 +14,8 @@ typedef struct {
     MeasurementReader *reader;
     GHashTable *told;  // Obstacles, as numbers.
     GHashTable *whole; // The kernels and grids that have had all their passes.
+    uint64_t watched_pass, pass_ns;
+    int64_t watched_at;
     bool has_hung;
     uint64_t short_count; // Measurements that ran out of launches.
     uint32_t passes_needed;
@@ -133,11 +135,19 @@ static uint64_t finished_launches(void *data)
     return tally->launches + run->control->passed_launches;
 }
 
+// Time in which we were stopped too, as by Ctrl-Z, does not count.
 static bool has_hung(void *data)
 {
     OnGpu *run = data;
-    uint64_t deadline = run->control->pass_deadline_ns;
-    return run->has_hung |= deadline && (uint64_t)g_get_monotonic_time() * 1000 > deadline;
+    const GpuControl *control = run->control;
+    int64_t now = g_get_monotonic_time(), step = MIN(now - run->watched_at, G_USEC_PER_SEC);
+    pid_t process = control->pass_process;
+    bool is_same =
+        process > 0 && control->pass_number == run->watched_pass && kill(process, 0) == 0;
+    run->watched_at = now;
+    run->watched_pass = control->pass_number;
+    run->pass_ns = is_same ? run->pass_ns + 1000 * (uint64_t)step : 0;
+    return run->has_hung |= run->pass_ns > control->pass_allowance_ns;
 }
 
 static void hurry(void *data)

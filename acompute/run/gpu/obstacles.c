@@ -24,6 +24,7 @@ char *obstacle_reason(Obstacle obstacle)
         [OBSTACLE_COLLECTIVE] = "a collective cannot be measured alone",
         [OBSTACLE_WAITS] = "the kernel did not end by itself",
         [OBSTACLE_BEHIND] = "earlier work was still running",
+        [OBSTACLE_TOO_LONG] = "the kernel runs too long to be counted by instruction",
         [OBSTACLE_CAPTURE] = "a graph was being captured",
         [OBSTACLE_FOREIGN_MEMORY] = "it uses the host's or another GPU's memory",
         [OBSTACLE_OTHER_WRITERS] =
@@ -112,6 +113,12 @@ char *obstacle_advice(Obstacle obstacle, const char *kernel, double timeout_seco
             "It and what runs beside it are neither replayed nor counted. If it is only slow, "
             "raise --kernel-timeout",
             name, timeout_seconds);
+    case OBSTACLE_TOO_LONG:
+        return g_strdup_printf(
+            "kernels that run over %g s, such as %s, are not counted by instruction, "
+            "which makes them up to a thousand times slower. Give it less work, or "
+            "raise --kernel-timeout",
+            timeout_seconds / TIMEOUT_PER_PATCHED, name);
     case OBSTACLE_BEHIND:
         return g_strdup_printf("%s was launched beside work that did not end, so it is "
                                "neither replayed nor counted",

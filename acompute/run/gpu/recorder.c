@@ -231,6 +231,10 @@ static void write_values(Writing *writing, char *const why_not[INSTRUMENT_COUNT]
     }
     // Counts by instruction also give the totals that no counter was asked for.
     for (MetricId id = 0; id < KNOWN_METRIC_COUNT && recorder->settings->wants_instructions; id++) {
+        if (!is_planned[id] && writing->measured->sampled && metric_source(id) == SOURCE_SAMPLES)
+            compute_write_value(recorder->writer,
+                                &(ComputeValue){known_metrics[id].name, known_metrics[id].unit,
+                                                .value = metrics->cells[id]});
         if (is_planned[id] || !instruction_values_give(id, true))
             continue;
         const char *reason =

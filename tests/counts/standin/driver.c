@@ -2,6 +2,9 @@
 
 #include "tests/counts/standin/counting.h"
 
+#include <string.h>
+#include <unistd.h>
+
 #define WEAK __attribute__((weak))
 #define SUCCEEDS(name)                                                                             \
     WEAK CUresult stand_in_##name(void) __asm__(#name);                                            \
@@ -10,6 +13,7 @@
         return CUDA_SUCCESS;                                                                       \
     }
 
+bool standin_is_in_pass;
 uint64_t standin_memory;
 Activity standin_last_kernel;
 unsigned standin_kernel_count;
@@ -20,6 +24,8 @@ void watch_activity(const Activity *activity) __asm__("__wrap_tell_activity");
 void watch_activity(const Activity *activity)
 {
     if (activity->kernel) {
+        while (standin_is_in_pass && strcmp(activity->kernel->name, "stuck") == 0)
+            pause();
         standin_memory++;
         standin_kernel_count++;
         standin_last_kernel = *activity;
