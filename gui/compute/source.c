@@ -381,15 +381,15 @@ static GtkWidget *tools_new(SourcePage *page)
     g_signal_connect_swapped(page->search, "stop-search", G_CALLBACK(focus_code), page);
     GtkWidget *heat = row_of(
         4, label_new("Heat", "dim-label"), page->heats,
-        icon_button_new("go-previous-symbolic", "Hotter line (Shift+F8)", G_CALLBACK(go_hotter),
+        icon_button_new("go-previous-symbolic", "Hotter line (Shift+F4)", G_CALLBACK(go_hotter),
                         page),
-        icon_button_new("go-next-symbolic", "Next hottest line (F8)", G_CALLBACK(go_cooler), page),
+        icon_button_new("go-next-symbolic", "Next hottest line (F4)", G_CALLBACK(go_cooler), page),
         NULL);
     GtkWidget *tools = row_of(14, page->arrangements, page->languages, heat, page->remark,
                               page->whole_files, page->search, NULL);
     shortcut_add(tools, "<Control>f", focus_search, page);
-    shortcut_add(tools, "F8", go_cooler, page);
-    shortcut_add(tools, "<Shift>F8", go_hotter, page);
+    shortcut_add(tools, "F4", go_cooler, page);
+    shortcut_add(tools, "<Shift>F4", go_hotter, page);
     return styled(tools, "tool-strip");
 }
 

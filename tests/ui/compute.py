@@ -99,7 +99,7 @@ def measured(report, duration, samples, stall):
         ui.click("Instructions")
         ui.gone(re.compile(""), "CUDA")
         ui.click(ui.find(re.compile(""), "SASS"))
-        ui.key(*["shift+F8"] * 40)
+        ui.key(*["shift+F4"] * 40)
         ui.until(lambda: selected(ui, "SASS").split(" | ")[1] == samples, "the hottest row")
         ui.until(lambda: ui.texts("bar")[0].endswith(f": {stall}"), "its main stall")
         ui.click("Topology")
