@@ -1,6 +1,6 @@
-#include "report/export.h"
 #include "asys/commands.h"
 #include "common/files.h"
+#include "report/export/sqlite.h"
 #include "report/export/timeline.h"
 #include "report/import/native.h"
 #include "report/stats/folded.h"

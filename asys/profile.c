@@ -10,7 +10,7 @@
 #include "collect/inject.h"
 #include "collect/program.h"
 #include "common/install.h"
-#include "report/export.h"
+#include "report/export/sqlite.h"
 #include "report/format.h"
 #include "report/output.h"
 

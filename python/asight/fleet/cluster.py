@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 import dask.config
 from distributed import Client, KilledWorker, LocalCluster, as_completed
-from distributed.comm import get_address_host
+from distributed.comm.addressing import get_address_host
 
 from asight.summary import SUFFIXES, File, Summary, list_files, summarise
 from asight.tools import AsightError
@@ -44,19 +44,21 @@ def local_cluster(workers: int | None) -> LocalCluster:
 @contextlib.contextmanager
 def connect(scheduler: Cluster, workers: int | None) -> Iterator[Client]:
     with contextlib.ExitStack() as stack:
-        if scheduler is None:
+        if isinstance(scheduler, Client):
+            client = scheduler
+        elif scheduler is None:
             no_routes: dict[str, list[str]] = {
                 f"distributed.{part}.http.routes": [] for part in ("scheduler", "worker")
             }
             stack.enter_context(dask.config.set(no_routes))
             cluster = stack.enter_context(local_cluster(workers))
-            scheduler = stack.enter_context(Client(cluster, set_as_default=False))
-        elif isinstance(scheduler, str):
+            client = stack.enter_context(Client(cluster, set_as_default=False))
+        else:
             try:
-                scheduler = stack.enter_context(Client(scheduler, set_as_default=False))
+                client = stack.enter_context(Client(scheduler, set_as_default=False))
             except (OSError, ValueError) as error:
                 raise AsightError(f"cannot reach the scheduler {scheduler}: {error}") from error
-        yield scheduler
+        yield client
 
 
 def live_hosts(client: Client) -> set[str]:

@@ -10,6 +10,3 @@ typedef enum {
 
 // Replaces any file at `path`, and only once the export is whole.
 bool report_export_sqlite(Report *report, ExportSchema schema, const char *path, GError **error);
-
-// Fails for the report itself, and for anything there that is not a file.
-bool report_check_export_path(const Report *report, const char *path, GError **error);

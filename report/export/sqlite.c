@@ -1,4 +1,4 @@
-#include "report/export.h"
+#include "report/export/sqlite.h"
 
 #include "common/files.h"
 #include "report/reader_views.h"
@@ -157,7 +157,7 @@ static bool write_database(Report *report, ExportSchema schema, const char *path
            fail_writing(&export, error);
 }
 
-bool report_check_export_path(const Report *report, const char *path, GError **error)
+static bool check_path(const Report *report, const char *path, GError **error)
 {
     if (paths_name_one_file(path, report_path(report)))
         return fail(error, "%s is the report itself; choose another output", path);
@@ -168,7 +168,7 @@ bool report_check_export_path(const Report *report, const char *path, GError **e
 
 bool report_export_sqlite(Report *report, ExportSchema schema, const char *path, GError **error)
 {
-    if (!report_check_export_path(report, path, error))
+    if (!check_path(report, path, error))
         return false;
     // With "./", SQLite cannot take the name for a URI.
     g_autofree char *draft =
