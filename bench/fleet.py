@@ -25,15 +25,24 @@ def peak_megabytes() -> float:
     return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
 
+def cpu_seconds() -> float:
+    return sum(os.times()[:4])
+
+
 def measure_fleet(folder: str) -> None:
     """Runs in the package's own environment, with a fresh cluster."""
     from asight import fleet
     from asight.fleet.cluster import connect
 
     with connect(None, workers=2) as client:
-        began = time.monotonic()
+
+        def cluster_seconds() -> float:
+            return cpu_seconds() + float(sum(client.run(cpu_seconds).values()))
+
+        began, used = time.monotonic(), cluster_seconds()
         found = fleet.analyze(folder, scheduler=client)
-        seconds = time.monotonic() - began
+        seconds = cluster_seconds() - used
+        print(f"{len(found.ranks)} ranks: {time.monotonic() - began:.1f} s", file=sys.stderr)
         memory = max(client.run(peak_megabytes).values())
     for damage in found.damaged[:3]:
         print(damage.reason, file=sys.stderr)
@@ -92,7 +101,7 @@ def run(build: Path) -> list[Result]:
             str([STRAGGLER]),
             late == [STRAGGLER] and read == MANY,
         ),
-        growth("fleet, seconds", few_seconds, seconds, LINEAR * MANY / FEW),
+        growth("fleet, CPU seconds", few_seconds, seconds, LINEAR * MANY / FEW),
         growth("fleet, a worker's peak MB", few_memory, memory, FLAT),
         growth("merge, CPU seconds", merges[0][0], cpu, LINEAR * MANY / FEW),
         Result(

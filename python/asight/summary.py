@@ -47,9 +47,10 @@ class Lane:
     # The last collectives: a key that every rank gives to the same one, and how long it took here.
     keys: "array.array[int]" = field(default_factory=lambda: array.array("q"))
     durations: "array.array[int]" = field(default_factory=lambda: array.array("q"))
-    keyed_steps: int = 1
+    keyed_steps: float = 1
     last_entered: dict[str, int] = field(default_factory=dict)  # The sequence number, by group.
     unfinished: list[tuple[str, int, str]] = field(default_factory=list)  # Group, number and name.
+    waits_in: str = ""  # The name of an unfinished one that has no number.
 
 
 @dataclass
@@ -106,14 +107,18 @@ def add_collectives(lane: Lane, source: dict[str, Any]) -> None:
             lane.last_entered[group] = max(sequence, lane.last_entered.get(group, sequence))
             if call["unfinished"]:
                 lane.unfinished.append((group, sequence, call["name"]))
+        elif call["unfinished"]:
+            lane.waits_in = lane.waits_in or call["name"]
         if not call["unfinished"] and step is not None and step not in warm_up:
             # With no numbers, ranks that have unequal counts in a step cannot be matched there.
             key = (kind, places[kind], totals[kind]) if sequence is None else (group, sequence)
-            kept.append((key, call["duration_ns"], step))
-    kept = kept[-MAX_COLLECTIVES:]
-    lane.keys.extend(stable_key(key) for key, _, _ in kept)
-    lane.durations.extend(duration for _, duration, _ in kept)
-    lane.keyed_steps = len({step for _, _, step in kept}) or 1
+            kept.append((key, call["duration_ns"]))
+    lane.keyed_steps = max(lane.steps, 1)
+    if len(kept) > MAX_COLLECTIVES:
+        lane.keyed_steps *= MAX_COLLECTIVES / len(kept)
+        kept = kept[-MAX_COLLECTIVES:]
+    lane.keys.extend(stable_key(key) for key, _ in kept)
+    lane.durations.extend(duration for _, duration in kept)
 
 
 def read_lane(path: str, source: dict[str, Any]) -> Lane:
@@ -150,4 +155,6 @@ def summarise(file: File, timeout: float) -> Summary:
             lanes[index].findings.append((finding["rule"], finding["title"], finding["share"]))
     if not lanes:
         return Summary(file.path, damage="it has no GPU work and no steps")
-    return Summary(file.path, lanes, analysis["notes"])
+    return Summary(
+        file.path, lanes, [note.removeprefix(f"{file.path}: ") for note in analysis["notes"]]
+    )

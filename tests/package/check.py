@@ -207,6 +207,12 @@ class Ranks(unittest.TestCase):
             "Stuck +Rank 2 on node0 never entered AllReduce 6 .*\\s+3 ranks",
         )
 
+    def test_with_no_numbers_it_is_the_rank_that_does_not_wait(self):
+        found = summaries(steps=2, numbered=0)
+        for lane in (summary.lanes[0] for summary in found if summary.lanes[0].rank != 2):
+            lane.waits_in = "AllReduce"
+        self.assertEqual([absence.rank for absence in compare(found).absences], [2])
+
     def test_a_rank_counts_once_and_names_stay_text(self):
         summaries(straggler=3)
         subprocess.run(

@@ -15,6 +15,7 @@ from asight.summary import Lane, Summary
 # beyond what chance gives among a million ranks.
 LATE_SHARE_OF_STEP = 0.02
 SLOW_SHARE = 0.05
+SLOW_SHARE_OF_STEP = 0.005
 DEVIATIONS = 8
 # A rank's own analysis takes its wait for a straggler for this.
 RULE_THAT_WAITS = "poor_overlap"
@@ -55,7 +56,7 @@ class Absence:
     file: str
     collective: str
     group: str
-    sequence: int
+    sequence: int | None
     waiting: int
 
 
@@ -154,20 +155,28 @@ def kernel_slowdowns(lanes: list[Lane]) -> dict[int, float]:
             if count and time:
                 kind = lane.gpu_name, name, round(count / max(lane.steps, 1))
                 means[kind].append((index, count, time / count))
-    taken: defaultdict[int, float] = defaultdict(float)
-    expected: defaultdict[int, float] = defaultdict(float)
+    compared: defaultdict[int, list[tuple[float, float]]] = defaultdict(list)
     for peers in means.values():
         usual = statistics.median_low(mean for _, _, mean in peers)
         for index, count, mean in peers if len(peers) > 1 else ():
-            taken[index] += count * mean
-            expected[index] += count * usual
-    return {index: taken[index] / expected[index] for index in taken}
+            compared[index].append((count * mean, count * usual))
+    # A slow GPU slows most kernels. A few that take longer were given more to do.
+    return {
+        index: min(
+            sum(taken for taken, _ in times) / sum(usual for _, usual in times),
+            statistics.median(taken / usual for taken, usual in times),
+        )
+        for index, times in compared.items()
+    }
 
 
 def find_slow_gpus(lanes: list[Lane], slowdowns: dict[int, float]) -> list[SlowGpu]:
     found = []
     for index in stands_out(slowdowns, SLOW_SHARE):
         lane = lanes[index]
+        lost = lane.times["compute"] * (1 - 1 / slowdowns[index])
+        if lost < SLOW_SHARE_OF_STEP * lane.times["step"]:
+            continue
         throttles = any(rule == "throttling" for rule, _, _ in lane.findings)
         place = lane.rank, lane.host, lane.file
         found.append(SlowGpu(*place, lane.gpu_name, lane.gpu_uuid, slowdowns[index], throttles))
@@ -176,6 +185,14 @@ def find_slow_gpus(lanes: list[Lane], slowdowns: dict[int, float]) -> list[SlowG
 
 def find_absences(lanes: list[Lane]) -> list[Absence]:
     waiting = Counter(call for lane in lanes for call in lane.unfinished)
+    unnumbered = [lane.waits_in for lane in lanes if lane.waits_in]
+    # With no numbers, it can only be the few that do not wait.
+    if not waiting and 2 * len(unnumbered) >= len(lanes):
+        return [
+            Absence(lane.rank, lane.host, lane.file, unnumbered[0], "", None, len(unnumbered))
+            for lane in lanes
+            if not lane.waits_in
+        ]
     first: dict[str, tuple[str, int, str]] = {}
     for call in sorted(waiting):
         first.setdefault(call[0], call)
@@ -194,7 +211,7 @@ def find_problems(lanes: list[Lane], has_straggler: bool) -> list[Problem]:
         for rule, (title, share) in {
             rule: (title, share) for rule, title, share in reversed(lane.findings)
         }.items():
-            if not (has_straggler and rule == RULE_THAT_WAITS):
+            if rule != "stragglers" and not (has_straggler and rule == RULE_THAT_WAITS):
                 shares[rule].append(share)
                 titles[rule] = title
     found = [

@@ -55,10 +55,9 @@ def describe_gpu(found: SlowGpu) -> str:
 
 
 def describe_absence(found: Absence) -> str:
-    return (
-        f"{who(found)} never entered {found.collective} {found.sequence} of group {found.group}, "
-        f"where {count(found.waiting, 'rank')} waited."
-    )
+    number = "" if found.sequence is None else f" {found.sequence} of group {found.group}"
+    waiting = count(found.waiting, "rank")
+    return f"{who(found)} never entered {found.collective}{number}, where {waiting} waited."
 
 
 def listed(items: Sequence[Item], describe: Callable[[Item], str]) -> list[str]:
