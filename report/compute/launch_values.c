@@ -185,6 +185,20 @@ static void remember(LaunchValues *values, GBytes *key, int64_t launch)
     g_hash_table_insert(values->originals, g_bytes_ref(key), original);
 }
 
+static void empty(LaunchValues *values)
+{
+    values->text_count = 0;
+    g_array_set_size(values->whole, 0);
+    g_array_set_size(values->parts, 0);
+}
+
+void launch_values_store_changes(LaunchValues *values, int64_t launch)
+{
+    for (unsigned i = 0; i < values->whole->len; i++)
+        insert(values->db, launch, &g_array_index(values->whole, Record, i));
+    empty(values);
+}
+
 int64_t launch_values_store(LaunchValues *values, int64_t launch, int64_t function)
 {
     g_autoptr(GBytes) key = make_key(values, function);
@@ -200,8 +214,6 @@ int64_t launch_values_store(LaunchValues *values, int64_t launch, int64_t functi
             insert(values->db, launch, &g_array_index(values->parts, Record, i));
         remember(values, key, launch);
     }
-    values->text_count = 0;
-    g_array_set_size(values->whole, 0);
-    g_array_set_size(values->parts, 0);
+    empty(values);
     return original ? original->launch : DB_NULL;
 }

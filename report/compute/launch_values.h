@@ -16,3 +16,5 @@ void launch_values_add(LaunchValues *values, int64_t instruction, const ComputeV
 int64_t launch_values_store(LaunchValues *values, int64_t launch, int64_t function);
 
 DbValue db_cell(Cell cell);
+// Stores those of the whole launch as they are.
+void launch_values_store_changes(LaunchValues *values, int64_t launch);

@@ -248,14 +248,27 @@ void compute_write_instruction_value(ComputeWriter *writer, int64_t instruction,
     launch_values_add(writer->values, instruction, value);
 }
 
-void compute_end_launch(ComputeWriter *writer)
+static void end_launch(ComputeWriter *writer, int64_t original)
 {
-    int64_t launch = writer->launch_count++;
-    int64_t original = launch_values_store(writer->values, launch, writer->function);
     if (original != DB_NULL)
         db_run(writer->db, "UPDATE launches SET repeats = ? WHERE id = ?", DB_INT(original),
-               DB_INT(launch));
+               DB_INT(writer->launch_count));
+    writer->launch_count++;
     writer->is_in_launch = false;
+}
+
+int64_t compute_end_launch(ComputeWriter *writer)
+{
+    int64_t launch = writer->launch_count;
+    int64_t original = launch_values_store(writer->values, launch, writer->function);
+    end_launch(writer, original);
+    return original == DB_NULL ? launch : -1;
+}
+
+void compute_end_repeat(ComputeWriter *writer, int64_t original)
+{
+    launch_values_store_changes(writer->values, writer->launch_count);
+    end_launch(writer, original);
 }
 
 void compute_writer_checkpoint(ComputeWriter *writer)

@@ -84,7 +84,10 @@ void compute_begin_launch(ComputeWriter *writer, const ComputeLaunch *launch);
 void compute_write_value(ComputeWriter *writer, const ComputeValue *value);
 void compute_write_instruction_value(ComputeWriter *writer, int64_t instruction,
                                      const ComputeValue *value);
-void compute_end_launch(ComputeWriter *writer);
+// Returns its id if it repeats no earlier launch, and otherwise -1.
+int64_t compute_end_launch(ComputeWriter *writer);
+// For one that has all the values of a launch with such an id, but for those that were written.
+void compute_end_repeat(ComputeWriter *writer, int64_t original);
 
 // Call it often, between launches. It brings the output up to date when that costs little time.
 void compute_writer_checkpoint(ComputeWriter *writer);

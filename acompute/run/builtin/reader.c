@@ -32,6 +32,7 @@ static void kernel_free(void *data)
     CountedKernel *kernel = data;
     g_array_unref(kernel->instructions);
     g_ptr_array_unref(kernel->opcodes);
+    g_bytes_unref(kernel->original_counts);
     g_free(kernel);
 }
 

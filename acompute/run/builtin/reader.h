@@ -36,6 +36,8 @@ typedef struct {
     // The sink's.
     bool is_written;
     KernelResources resources;
+    GBytes *original_counts; // Of its last launch that repeated none. The reader frees it.
+    int64_t original;
 } CountedKernel;
 
 typedef struct {

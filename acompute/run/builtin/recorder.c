@@ -221,6 +221,44 @@ static void write_values(Recorder *recorder, const CountedLaunch *launch)
                                                               .reason = "it needs a GPU"});
 }
 
+// All that its values follow from, but for its time.
+static GBytes *counts_of(const CountedLaunch *launch)
+{
+    const KernelHeader *kernel = &launch->kernel->header;
+    LaunchHeader header = launch->header;
+    header.id = header.cpu_ns = 0;
+    GByteArray *bytes = g_byte_array_new();
+    g_byte_array_append(bytes, (const void *)&header, sizeof header);
+    g_byte_array_append(bytes, (const void *)launch->points,
+                        kernel->point_count * sizeof(PointCounts));
+    g_byte_array_append(bytes, (const void *)launch->sites,
+                        kernel->site_count * sizeof(SiteCounts));
+    return g_byte_array_free_to_bytes(bytes);
+}
+
+// Working out the values again would cost a short launch more than running it.
+static void write_or_repeat(Recorder *recorder, const CountedLaunch *launch)
+{
+    CountedKernel *kernel = launch->kernel;
+    g_autoptr(GBytes) counts = counts_of(launch);
+    if (launch->header.has_counts && kernel->original_counts &&
+        g_bytes_equal(counts, kernel->original_counts)) {
+        ComputeValue time =
+            value_of(METRIC_CPU_TIME, cell_integer((int64_t)launch->header.cpu_ns), NULL);
+        if (recorder->is_wanted[METRIC_CPU_TIME])
+            compute_write_value(recorder->writer, &time);
+        compute_end_repeat(recorder->writer, kernel->original);
+        return;
+    }
+    write_values(recorder, launch);
+    int64_t id = compute_end_launch(recorder->writer);
+    if (id < 0)
+        return;
+    g_bytes_unref(kernel->original_counts);
+    kernel->original_counts = g_steal_pointer(&counts);
+    kernel->original = id;
+}
+
 void recorder_take(void *data, const CountedLaunch *launch)
 {
     Recorder *recorder = data;
@@ -244,8 +282,7 @@ void recorder_take(void *data, const CountedLaunch *launch)
     memcpy(row.grid, header->grid, sizeof row.grid);
     memcpy(row.block, header->block, sizeof row.block);
     compute_begin_launch(recorder->writer, &row);
-    write_values(recorder, launch);
-    compute_end_launch(recorder->writer);
+    write_or_repeat(recorder, launch);
 }
 
 void recorder_hurry(Recorder *recorder)
