@@ -197,7 +197,7 @@ static void add_memory_held(Walk *walk, Rows *rows, int64_t time)
     uint64_t heap = db_column(rows, SHOWN_ARGUMENTS);
     for (int column = SHOWN_ARGUMENTS + 2; heap < HEAP_COUNT && column < SHOWN_ARGUMENTS + 4;
          column++) {
-        if (sqlite3_column_type(rows, column) == SQLITE_NULL)
+        if (sqlite3_column_type(rows, column) != SQLITE_INTEGER)
             continue;
         char name[64];
         g_snprintf(name, sizeof name, device < 0 ? "%s" : "%s, device %d",

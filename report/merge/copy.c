@@ -211,7 +211,7 @@ static void copy_metrics(Merge *merge)
     ReportWriter *writer = merge->writer;
     g_autoptr(Rows) metrics = report_select(report,
                                             "SELECT id, iif(host <> '', host, %Q), scope, "
-                                            "iif(scope = 'gpu' AND device GLOB 'device-*', "
+                                            "iif(scope = 'gpu' AND device GLOB '*device-*', "
                                             "'%lld/' || device, device), name, unit FROM metrics",
                                             merge->source->path, (long long)merge->number);
     while (report_next(report, metrics)) {

@@ -22,21 +22,33 @@ static const char foundation[] =
     "INSERT INTO asight_kernel_shapes (id, demangledName, shortName, mangledName) VALUES (0, 1, 1, "
     "1)";
 
+static struct {
+    char name[64];
+    int width;
+} tables[64];
+static size_t table_count;
+
+static sqlite3 *list_tables(Database *db)
+{
+    sqlite3_stmt *rows =
+        db_query(db, "SELECT name, (SELECT count(*) FROM pragma_table_info(t.name)) FROM "
+                     "sqlite_schema t WHERE type = 'table' AND name GLOB 'asight_*' LIMIT 64");
+    for (bool is_first = !table_count; is_first && db_step(db, rows); table_count++) {
+        g_strlcpy(tables[table_count].name, (const char *)sqlite3_column_text(rows, 0),
+                  sizeof tables->name);
+        tables[table_count].width = sqlite3_column_int(rows, 1);
+    }
+    return sqlite3_db_handle(rows);
+}
+
 // A byte chooses a table, and one more gives each of its columns a value.
-static void fill(Database *db, const uint8_t *data, const uint8_t *end)
+static void fill(sqlite3 *db, const uint8_t *data, const uint8_t *end)
 {
     while (data < end) {
-        sqlite3_stmt *table =
-            db_query(db,
-                     "WITH t AS (SELECT name FROM sqlite_schema WHERE type = 'table' AND name GLOB "
-                     "'asight_*') "
-                     "SELECT name, (SELECT count(*) FROM pragma_table_info(t.name)) FROM t "
-                     "LIMIT 1 OFFSET ? % (SELECT count(*) FROM t)",
-                     DB_INT(*data++));
-        g_assert_true(db_step(db, table));
+        size_t table = *data++ % table_count;
         g_autoptr(GString) sql = g_string_new(NULL);
-        g_string_printf(sql, "INSERT OR IGNORE INTO %s VALUES (", sqlite3_column_text(table, 0));
-        for (int left = sqlite3_column_int(table, 1); left-- > 0;) {
+        g_string_printf(sql, "INSERT OR IGNORE INTO %s VALUES (", tables[table].name);
+        for (int left = tables[table].width; left-- > 0;) {
             uint8_t byte = data < end ? *data++ : 0;
             if (byte < 192)
                 g_string_append_printf(sql, "%d", byte < 96 ? byte % 2 : byte % 5);
@@ -44,9 +56,8 @@ static void fill(Database *db, const uint8_t *data, const uint8_t *end)
                 g_string_append(sql, odd_values[byte % G_N_ELEMENTS(odd_values)]);
             g_string_append(sql, left ? ", " : ")");
         }
-        sqlite3_reset(table);
         // A key that is no integer fails, and only its row is lost.
-        sqlite3_exec(sqlite3_db_handle(table), sql->str, NULL, NULL, NULL);
+        sqlite3_exec(db, sql->str, NULL, NULL, NULL);
     }
 }
 
@@ -68,7 +79,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     close(g_file_open_tmp(NULL, &path, NULL));
     Database *db = create_report_database(path, NULL);
     db_exec(db, foundation);
-    fill(db, data, data + size);
+    fill(list_tables(db), data, data + size);
     db_exec(db, "COMMIT");
     db_close(db);
     if (size % 3) {
