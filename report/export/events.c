@@ -1,8 +1,8 @@
 // Reads all event tables side by side, so that each track's events come out in one order.
 
+#include "report/export/kernel_facts.h"
 #include "report/export/tables.h"
 #include "report/import/native.h"
-#include "report/stats/pairs.h"
 #include "report/trace_words.h"
 #include "report/write/state.h"
 
@@ -32,8 +32,7 @@ typedef struct {
     GHashTable *stack_texts;   // By id.
     Rows *set_of_event, *members_of_set;
     GHashTable *launches; // Those that have work: link / 64 to a bit for each.
-    Pairs *captures;      // (process, graph node) to a place in capture_paths.
-    GPtrArray *capture_paths;
+    KernelFacts *kernel_facts;
 } Walk;
 
 static uint64_t link_of(const SceneProcess *process, uint64_t correlation)
@@ -58,18 +57,6 @@ static void find_launches(Walk *walk, const ShownTable *work)
         uint64_t link = track ? link_of(track->process, db_column(rows, 1)) : 0;
         g_hash_table_insert(walk->launches, GSIZE_TO_POINTER(link / 64),
                             GSIZE_TO_POINTER(launches_near(walk, link) | UINT64_C(1) << link % 64));
-    }
-}
-
-static void read_captures(Walk *walk)
-{
-    Report *report = walk->scene->report;
-    g_autoptr(Rows) rows =
-        report_select(report, "SELECT globalPid, graphNodeId, group_concat(text, ' > ') FROM "
-                              "(SELECT * FROM graph_ranges ORDER BY 1, 2, depth) GROUP BY 1, 2");
-    while (report_next(report, rows)) {
-        pairs_add(walk->captures, db_column(rows, 0), db_column(rows, 1), walk->capture_paths->len);
-        g_ptr_array_add(walk->capture_paths, (char *)report_text(report, rows, 2));
     }
 }
 
@@ -180,15 +167,6 @@ static void add_place(Walk *walk)
         add_integer(walk, ARGUMENT_OWNER, walk->track->process->pid);
 }
 
-static void add_capture(Walk *walk, int64_t node)
-{
-    uint32_t path;
-    if (node != DB_NULL &&
-        pairs_find(walk->captures, walk->track->process->global_pid, node, &path))
-        add_argument(walk, (Argument){"captured in", ARGUMENT_TEXT,
-                                      .text = walk->capture_paths->pdata[path]});
-}
-
 static void add_memory_held(Walk *walk, Rows *rows, int64_t time)
 {
     static const char *const heaps[HEAP_COUNT] = {"Memory", "Pinned memory", "Managed memory",
@@ -258,7 +236,8 @@ static void add_slice(Walk *walk, const Cursor *cursor)
     }
     add_columns(walk, rows);
     if (role == ROLE_KERNEL)
-        add_capture(walk, db_column(rows, SHOWN_ARGUMENTS));
+        kernel_facts_append(walk->kernel_facts, walk->track->process->global_pid, correlation,
+                            db_column(rows, SHOWN_ARGUMENTS), slice.name, walk->arguments);
     add_imported(walk, slice.id);
     slice.arguments = (const Argument *)walk->arguments->data;
     slice.argument_count = walk->arguments->len;
@@ -384,8 +363,7 @@ void scene_walk(Scene *scene, const SceneFormat *format, void *writer)
     g_autoptr(GHashTable) sets = g_hash_table_new_full(NULL, NULL, NULL, free_array);
     g_autoptr(GHashTable) stack_texts = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) launches = g_hash_table_new(NULL, NULL);
-    g_autoptr(Pairs) captures = pairs_new();
-    g_autoptr(GPtrArray) capture_paths = g_ptr_array_new();
+    g_autoptr(KernelFacts) kernel_facts = kernel_facts_read(report);
     g_autoptr(Rows) set_of_event = NULL;
     g_autoptr(Rows) members_of_set = NULL;
     if (report_has_table(report, "asight_arguments")) {
@@ -397,9 +375,8 @@ void scene_walk(Scene *scene, const SceneFormat *format, void *writer)
             "type NOT IN ('text', 'integer', 'real') FROM main.asight_argument_sets s, "
             "json_each(iif(json_valid(s.json), s.json, '{}')) WHERE s.id = ? AND key NOT NULL");
     }
-    Walk walk = {scene,       format,       writer,         NULL,     arguments, texts,        sets,
-                 stack_texts, set_of_event, members_of_set, launches, captures,  capture_paths};
-    read_captures(&walk);
+    Walk walk = {scene, format,      writer,       NULL,           arguments, texts,
+                 sets,  stack_texts, set_of_event, members_of_set, launches,  kernel_facts};
     walk_events(&walk);
     walk_metrics(&walk);
 }

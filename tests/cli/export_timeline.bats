@@ -64,6 +64,7 @@ contents() {
         ([.[] | select(.ph == "f").id] - [.[] | select(.ph == "s").id] | length),
         (.[] | select(.cat == "cuda_driver") | [.name, .args.stack]),
         [.[].args["captured in"] // empty],
+        (.[].args | select(.Seq) | [.["Collective name"], .Seq, .["message bytes"]]),
         [.[] | select(.ph == "P") | $frames[.sf | tostring].name],
         [.[] | select(.ph == "C") | [.name, .args[]]][:2],
         [.[] | select(.name == "process_name").args.name]' run.json
@@ -72,6 +73,7 @@ contents() {
 3
 ["cudaLaunchKernel","wait (app)\nmain (app)"]
 ["model > attention"]
+["AllReduce",17,4096]
 ["train","wait","main"]
 [["Tensors, device 0",512],["Reserved by PyTorch, device 0",2048]]
 ["python","rank 3: python","GPU 0 of rank 3: python","GPU 1 of python","Metrics"]'
