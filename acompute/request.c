@@ -116,6 +116,15 @@ static void request_for_rules(Request *request, bool is_gpu)
         request_name(request, known_metrics[HARDWARE_DURATION].name);
 }
 
+// The counters would take up to three more passes for these, unless the tables need them anyway.
+static bool follows_from_instructions(const SectionItem *item, SectionMask mask)
+{
+    return !(mask & SECTION_BIT(SECTION_MEMORY_TABLES)) &&
+           (item->metric == METRIC_LD_SECTORS_PER_REQUEST ||
+            item->metric == METRIC_ST_SECTORS_PER_REQUEST ||
+            item->metric == METRIC_SHARED_CONFLICTS);
+}
+
 void request_metrics(Options *options, GPtrArray *chosen)
 {
     RunSettings *run = &options->run;
@@ -134,7 +143,8 @@ void request_metrics(Options *options, GPtrArray *chosen)
         request_name(&request, known_metrics[*id].name);
     for (SectionId id = 0; id < SECTION_COUNT; id++) {
         for (const SectionItem *item = sections[id].items; item->label; item++) {
-            if (mask & SECTION_BIT(id) && section_item_is_for(item, is_gpu))
+            if (mask & SECTION_BIT(id) && section_item_is_for(item, is_gpu) &&
+                !(is_gpu && follows_from_instructions(item, mask)))
                 request_name(&request, known_metrics[item->metric].name);
         }
     }

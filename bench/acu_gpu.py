@@ -37,7 +37,9 @@ SECTIONS = ["SpeedOfLight", "SpeedOfLight_RooflineChart", "ComputeWorkloadAnalys
 SECTIONS += ["MemoryWorkloadAnalysis", "LaunchStats", "Occupancy"]
 LONG_NS = 50_000
 REPEATS = 3
-ROTATED_LAUNCHES = 100
+ROTATED_LAUNCHES = 1500
+# ncu would take ten minutes over them all.
+REPLAYED_LAUNCHES = 30
 
 
 def timed(folder: Path, command: Words) -> tuple[float, str]:
@@ -73,7 +75,7 @@ def worst_gap(
 
 
 def time_ratio(title: str, ours: float, theirs: float, limit: float) -> Result:
-    measured = f"{ours / theirs:.3f} of ncu's ({ours:.2f} s, {theirs:.2f} s)"
+    measured = f"{ours / theirs:.3f} of ncu's ({ours:.3g} s, {theirs:.3g} s)"
     return Result(title, measured, f"at most {limit}", ours <= limit * theirs)
 
 
@@ -116,20 +118,24 @@ def top_five(folder: Path, asys: Path) -> tuple[str, int]:
 def rotation(folder: Path, acu: Words, ncu: Words, asys: Path) -> Result:
     """Times the steps that hold the launches, after one step in which nothing is measured."""
     pattern, each_step = top_five(folder, asys)
-    steps = -(-ROTATED_LAUNCHES // each_step)
-    options: Words = [
-        *(word for name in SECTIONS for word in ("--section", name)),
-        *("--kernel-name-base", "mangled", "-k", f"regex:{pattern}", "-f", "-o", "loop"),
-        *("-s", str(each_step), "-c", str(ROTATED_LAUNCHES)),
-        *(sys.executable, TRAIN, "--warmup", "1", "--steps", str(steps)),
-    ]
-    outputs = [
-        timed(folder, [*tool, *options])[1] for tool in ([*acu, "--replay-mode", "rotate"], ncu)
-    ]
-    ours, theirs = (
-        steps * float(re.findall(r"mean_step_ms=(\S+)", text)[0]) / 1e3 for text in outputs
-    )
-    return time_ratio(f"acu rotating, {ROTATED_LAUNCHES} launches of train.py", ours, theirs, 0.1)
+
+    def seconds_each(tool: Words, count: int) -> float:
+        steps = -(-count // each_step)
+        options: Words = [
+            *(word for name in SECTIONS for word in ("--section", name)),
+            *("--kernel-name-base", "mangled", "-k", f"regex:{pattern}", "-f", "-o", "loop"),
+            *("-s", str(each_step), "-c", str(count)),
+            *(sys.executable, TRAIN, "--warmup", "1", "--steps", str(steps)),
+        ]
+        output = timed(folder, [*tool, *options])[1]
+        return steps * float(re.findall(r"mean_step_ms=(\S+)", output)[0]) / 1e3 / count
+
+    ours = seconds_each([*acu, "--replay-mode", "rotate"], ROTATED_LAUNCHES)
+    with closing(sqlite3.connect(folder / "loop.acurep")) as report:
+        whole = f"SELECT count(assembled_from) FROM kernel_metrics WHERE metric = '{DURATION}'"
+        print(f"Rotation gave {report.execute(whole).fetchone()[0]} whole results.")
+    theirs = seconds_each(ncu, REPLAYED_LAUNCHES)
+    return time_ratio("acu rotating, each launch of train.py's top five", ours, theirs, 0.1)
 
 
 def run(build: Path) -> list[Result]:

@@ -118,7 +118,7 @@ static uint64_t enter(const Call *call, const HGpti_CallbackData *data)
         writers_note_launch();
     else if (call->role == CALL_PIN)
         writers_note_pinning();
-    else if (call->role == CALL_SHARE)
+    if (call->role == CALL_SHARE || (data->symbolName && kernel_is_collective(data->symbolName)))
         writers_note_sharing();
     if (call->role == CALL_LAUNCH && (!control->is_done || needs_followers()) &&
         choose(&chosen, call, data)) {

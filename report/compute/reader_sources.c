@@ -70,6 +70,10 @@ static void load_source(ComputeReport *report, const char *path, Source *source)
 void compute_report_search(ComputeReport *report, const GPtrArray *folders)
 {
     report->source_folders = folders;
+    GHashTableIter sources;
+    g_hash_table_iter_init(&sources, report->sources);
+    for (void *source; g_hash_table_iter_next(&sources, NULL, &source);)
+        ((Source *)source)->why_not = NULL;
 }
 
 const GPtrArray *compute_report_source(ComputeReport *report, const char *path,

@@ -124,10 +124,11 @@ static Outcome *analyse(SummaryBuilder *builder, KernelSummary *kernel, const La
     return outcome;
 }
 
-static bool holds_for(const Outcome *outcome, const Launch *launch, double weight)
+static bool holds_for(const Outcome *outcome, const Launch *launch, double weight, double slack)
 {
-    return outcome && outcome->kernel == launch->kernel && outcome->weight == weight &&
-           !launch->problem && memcmp(outcome->grid, launch->grid, sizeof launch->grid) == 0 &&
+    return outcome && outcome->kernel == launch->kernel &&
+           fabs(outcome->weight - weight) <= slack * weight && !launch->problem &&
+           memcmp(outcome->grid, launch->grid, sizeof launch->grid) == 0 &&
            memcmp(outcome->block, launch->block, sizeof launch->block) == 0;
 }
 
@@ -148,7 +149,7 @@ void summary_add(SummaryBuilder *builder, const Launch *launch)
     KernelSummary *kernel = kernel_of(builder, launch);
     void *key = GSIZE_TO_POINTER(launch->original);
     Outcome *outcome = g_hash_table_lookup(builder->outcomes, key);
-    if (!holds_for(outcome, launch, weight)) {
+    if (!holds_for(outcome, launch, weight, summary_slack(summary->launch_count))) {
         if (g_hash_table_size(builder->outcomes) > MAX_REMEMBERED)
             g_hash_table_remove_all(builder->outcomes);
         outcome = analyse(builder, kernel, launch, weight);

@@ -37,6 +37,14 @@ typedef struct {
     bool lacks_lines;             // Some problem has an instruction, but no source line.
 } Summary;
 
+// By what share a launch's measurements may differ from those of one that it repeats, and still
+// take its advice. No two durations are equal, and the rules are too slow for every launch of a
+// long run.
+static inline double summary_slack(int64_t launch_count)
+{
+    return launch_count > 2000 ? 0.1 : 0;
+}
+
 typedef struct SummaryBuilder SummaryBuilder;
 
 SummaryBuilder *summary_begin(ComputeReport *report, RuleMask mask);

@@ -2,7 +2,9 @@
 
 import csv
 import importlib.util
+import subprocess
 import sys
+import time
 from collections import defaultdict
 
 from harness import BUILD, DIST, Skip, expect, rows, run
@@ -118,6 +120,20 @@ def test_acu_keeps_what_came_before_a_fault(folder):
     acu(folder, *FEW, REPLAYS, "fault")
     expect(values(folder, SECTORS), [8 * WARPS, None])
     assert "failed (error 700)" in query(folder, "SELECT problem FROM launches")[1][0]
+
+
+def test_acu_names_another_acu_that_holds_the_counters(folder):
+    command = [ACU, "--quiet", "-o", "holder", *FEW, REPLAYS, "loop", "100000"]
+    with subprocess.Popen(command, cwd=folder, start_new_session=True) as holder:
+        report = folder / "holder.acurep"
+        while holder.poll() is None and not (report.exists() and report.stat().st_size):
+            time.sleep(0.05)
+        try:
+            said = acu(folder, REPLAYS, "loop").stderr
+        finally:
+            holder.terminate()
+    assert "error 26" in said and f"acu (pid {holder.pid})" in said, said
+    assert all(values(folder, DURATION) + values(folder, "sm__maximum_warps_per_active_cycle_pct"))
 
 
 def test_acu_collects_any_metric_by_name_or_pattern(folder):

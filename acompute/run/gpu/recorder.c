@@ -113,6 +113,13 @@ static void add_patches(Writing *writing, const Gpu *gpu)
               SCHEDULERS * (double)gpu->multiprocessor_count);
     set_ratio(writing, HARDWARE_BRANCH_SHARE, counted(writing, HARDWARE_BRANCHES),
               SUM(HARDWARE_INSTRUCTIONS));
+    set_ratio(writing, METRIC_LD_SECTORS_PER_REQUEST, SUM(METRIC_GLOBAL_LD_SECTORS),
+              SUM(METRIC_GLOBAL_LD_REQUESTS));
+    set_ratio(writing, METRIC_ST_SECTORS_PER_REQUEST, SUM(METRIC_GLOBAL_ST_SECTORS),
+              SUM(METRIC_GLOBAL_ST_REQUESTS));
+    if (writing->lacks_text)
+        writing->metrics.reasons[METRIC_LD_SECTORS_PER_REQUEST] =
+            writing->metrics.reasons[METRIC_ST_SECTORS_PER_REQUEST] = NO_SASS;
     set(writing, METRIC_ACCESS_SIZE, (Cell){0}, "only an instruction has one");
 }
 
@@ -235,7 +242,8 @@ static void write_values(Writing *writing, char *const why_not[INSTRUMENT_COUNT]
             compute_write_value(recorder->writer,
                                 &(ComputeValue){known_metrics[id].name, known_metrics[id].unit,
                                                 .value = metrics->cells[id]});
-        if (is_planned[id] || !instruction_values_give(id, true))
+        bool is_ratio = id == METRIC_LD_SECTORS_PER_REQUEST || id == METRIC_ST_SECTORS_PER_REQUEST;
+        if (is_planned[id] || !(is_ratio || instruction_values_give(id, true)))
             continue;
         const char *reason =
             writing->measured->patched ? metrics->reasons[id] : why_not[INSTRUMENT_PATCHES];
