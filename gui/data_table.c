@@ -140,6 +140,8 @@ static void arrange(DataTable *table, int selected)
     table->places = g_new0(GtkTreeIter, table->sheet->row_count);
     g_autoptr(GtkTreeModel) model = model_new(table);
     gtk_tree_view_set_model(table->view, model);
+    // A new model brings back the view's own search, which would take Ctrl+F.
+    gtk_tree_view_set_search_column(table->view, -1);
     for (guint i = 0; i < gtk_tree_view_get_n_columns(table->view); i++) {
         GtkTreeViewColumn *column = gtk_tree_view_get_column(table->view, i);
         gtk_tree_view_column_set_sort_indicator(column, index_of(column) == table->order.column);
@@ -445,16 +447,29 @@ DataTable *data_table_new(void)
 static void data_table_init(DataTable *table)
 {
     table->order.column = -1;
-    table->view = g_object_new(GTK_TYPE_TREE_VIEW, "fixed-height-mode", TRUE, "enable-search",
-                               FALSE, "has-tooltip", TRUE, NULL);
+    table->view =
+        g_object_new(GTK_TYPE_TREE_VIEW, "fixed-height-mode", TRUE, "enable-search", FALSE, NULL);
     gtk_tree_selection_set_mode(gtk_tree_view_get_selection(table->view), GTK_SELECTION_MULTIPLE);
     g_signal_connect_swapped(table->view, "cursor-changed", G_CALLBACK(cursor_moved), table);
     g_signal_connect_swapped(table->view, "row-activated", G_CALLBACK(row_activated), table);
-    g_signal_connect_swapped(table->view, "query-tooltip", G_CALLBACK(explain_cell), table);
+    // GTK 4.8 cannot put a tooltip on the view itself, which has the same place.
+    gtk_widget_set_has_tooltip(GTK_WIDGET(table), TRUE);
+    g_signal_connect(table, "query-tooltip", G_CALLBACK(explain_cell), NULL);
     widget_set_describer(GTK_WIDGET(table->view), describe_cells, table);
     adw_bin_set_child(ADW_BIN(table),
                       g_object_new(GTK_TYPE_SCROLLED_WINDOW, "child", table->view, NULL));
     styled(GTK_WIDGET(table), "data-table");
+}
+
+// The window can keep a view that had the focus.
+static void data_table_dispose(GObject *object)
+{
+    DataTable *table = ASIGHT_DATA_TABLE(object);
+    if (adw_bin_get_child(ADW_BIN(table))) {
+        g_signal_handlers_disconnect_by_data(table->view, table);
+        gtk_tree_view_set_model(table->view, NULL);
+    }
+    G_OBJECT_CLASS(data_table_parent_class)->dispose(object);
 }
 
 static void data_table_finalize(GObject *object)
@@ -469,6 +484,7 @@ static void data_table_finalize(GObject *object)
 
 static void data_table_class_init(DataTableClass *class)
 {
+    G_OBJECT_CLASS(class)->dispose = data_table_dispose;
     G_OBJECT_CLASS(class)->finalize = data_table_finalize;
     selected_signal = g_signal_new("row-selected", G_TYPE_FROM_CLASS(class), G_SIGNAL_RUN_LAST, 0,
                                    NULL, NULL, NULL, G_TYPE_NONE, 1, G_TYPE_INT);

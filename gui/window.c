@@ -10,6 +10,7 @@ enum {
     DEFAULT_WIDTH = 1440,
     DEFAULT_HEIGHT = 900,
     MOST_RECENT_SHOWN = 8,
+    CLOSED_TAB_MS = 500,
 };
 
 typedef struct {
@@ -255,9 +256,8 @@ static GtkWidget *welcome_new(Window *self)
     gtk_widget_set_halign(self->welcome_recents, GTK_ALIGN_CENTER);
     return g_object_new(
         ADW_TYPE_STATUS_PAGE, "icon-name", APPLICATION_ID, "title", "Asight", "description",
-        "Drop a report from asys or acu here, a torch.profiler trace, or an nsys SQLite export.",
-        "child", column_of(24, styled(open, "pill suggested-action"), self->welcome_recents, NULL),
-        NULL);
+        "Drop a report here, or a trace from torch.profiler or nsys.", "child",
+        column_of(24, styled(open, "pill suggested-action"), self->welcome_recents, NULL), NULL);
 }
 
 static void tab_chosen(Window *self)
@@ -271,9 +271,17 @@ static void tab_chosen(Window *self)
     gtk_stack_set_visible_child_name(self->content, page ? "tabs" : "welcome");
 }
 
+static gboolean let_go(void *tab)
+{
+    return G_SOURCE_REMOVE;
+}
+
+// GTK holds on to the widget that had the focus for a frame more, and it needs its document.
 static void tab_detached(AdwTabView *tabs, AdwTabPage *page)
 {
-    tab_close(ASIGHT_TAB(adw_tab_page_get_child(page)));
+    Tab *tab = ASIGHT_TAB(adw_tab_page_get_child(page));
+    tab_close(tab);
+    g_timeout_add_full(G_PRIORITY_LOW, CLOSED_TAB_MS, let_go, g_object_ref(tab), g_object_unref);
 }
 
 static gboolean window_closing(Window *self)

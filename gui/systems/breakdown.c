@@ -253,7 +253,7 @@ static GtkWidget *kernels_panel(const Lane *lane)
                  figure_label(units_time((double)kernel->time / MAX(lane->steady_count, 1)), NULL),
                  figure_label(figure_share(kernel->time, split_total(&lane->split)), "dim-label"));
     }
-    return panel_new(lane->step_source ? "Largest kernels of a step" : "Largest kernels", grid);
+    return panel_new(lane->step_source ? "Largest work of a step" : "Largest work", grid);
 }
 
 static int compare_idleness(const void *left, const void *right)

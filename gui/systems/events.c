@@ -53,7 +53,8 @@ typedef struct {
 static void list_events(Scanner *scanner, void *data)
 {
     Listing *job = data;
-    g_autoptr(Matcher) filter = job->query.filter = matcher_new(job->filter);
+    g_autoptr(Matcher) filter = matcher_new(job->filter);
+    job->query.filter = filter;
     job->entries = search_list(scanner, &job->query, &job->is_cut);
     job->sheet = search_sheet(job->entries);
 }

@@ -238,8 +238,13 @@ static void read_facts(Scanner *scanner, void *data)
 static void add_sentences(GtkWidget *panel, const GPtrArray *sentences)
 {
     gtk_widget_set_visible(panel, sentences->len > 0);
-    for (guint i = 0; i < sentences->len; i++)
-        gtk_box_append(GTK_BOX(panel), paragraph_new(sentences->pdata[i], NULL));
+    for (guint i = 0; i < sentences->len; i++) {
+        char *sentence = sentences->pdata[i];
+        // They are written to follow a command's name.
+        if (g_str_has_prefix(sentence, "lost ") || g_str_has_prefix(sentence, "the "))
+            sentence[0] = g_ascii_toupper(sentence[0]);
+        gtk_box_append(GTK_BOX(panel), paragraph_new(sentence, NULL));
+    }
 }
 
 static void add_start_time(OverviewPage *page)

@@ -144,7 +144,7 @@ void raster_text(Raster *raster, const char *text, bool is_bold, double x, doubl
     int left = round(x * raster->scale), top = round(y * raster->scale - height / 2.0);
     int width = MIN(whole, max_width * raster->scale), fade = FADE_WIDTH * raster->scale;
     uint32_t pixel = pixel_of(color);
-    for (int row = 0; row < height; row++) {
+    for (int row = 0; width > 0 && row < height; row++) {
         uint32_t *line = raster_line(raster, top + row);
         const uint8_t *cover =
             cairo_image_surface_get_data(mask) + row * cairo_image_surface_get_stride(mask);

@@ -86,8 +86,8 @@ typedef enum {
 } Reading;
 
 static const char *const conditions[READ_COUNT] = {
-    [READ_SPAN] = "start >= ?2 AND start < ?3 AND start + coalesce(duration, 0) >= ?4 "
-                  "AND coalesce(duration, 0) >= ?5 ORDER BY start, id",
+    [READ_SPAN] = ("start >= ?2 AND start < ?3 AND start + coalesce(duration, 0) >= ?4 "
+                   "AND coalesce(duration, 0) >= ?5 ORDER BY start, id"),
     [READ_OPEN] = "start = ?2 AND duration IS NULL ORDER BY id",
     [READ_FORWARD] = "start >= ?2 ORDER BY start, id",
     [READ_BACKWARD] = "start < ?2 ORDER BY start DESC, id DESC",

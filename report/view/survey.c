@@ -424,7 +424,7 @@ static char *label_of(const char *text, EventTable table)
 
 const Name *survey_name(Survey *survey, const char *text, EventTable table)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&survey->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&survey->lock);
     Name *name = g_hash_table_lookup(survey->names, text);
     if (name)
         return name;

@@ -61,7 +61,7 @@ static void *build_tiles(void *data)
     g_autoptr(Scanner) scanner = scanner_new(cache->survey, &builder->drops_tile);
     g_autoptr(Matcher) filter = NULL;
     unsigned filter_number = 0;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
     while (!cache->is_ending) {
         if (cache->next_wish == cache->wishes->len) {
             builder->is_building = false;
@@ -164,7 +164,7 @@ void tile_cache_free(TileCache *cache)
 
 void tile_cache_set_filter(TileCache *cache, const char *text)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
     if (g_strcmp0(text ? text : "", cache->filter ? cache->filter : "") == 0)
         return;
     g_free(cache->filter);
@@ -222,7 +222,7 @@ const Tile *tile_cache_want(TileCache *cache, TileKey key)
 
 guint tile_cache_end_frame(TileCache *cache)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
     // What was built during this frame, or is being built, need not be again.
     for (Builder *builder = cache->builders; builder < cache->builders + MOST_BUILDERS; builder++) {
         if (builder->is_building && !builder->drops_tile &&
@@ -249,25 +249,25 @@ guint tile_cache_end_frame(TileCache *cache)
 
 bool tile_cache_has_news(TileCache *cache)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
     return cache->built->len;
 }
 
 bool tile_cache_is_idle(TileCache *cache)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
     return !is_at_work(cache);
 }
 
 void tile_cache_wait(TileCache *cache)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
     while (is_at_work(cache))
         g_cond_wait(&cache->rested, &cache->lock);
 }
 
 bool tile_cache_check(TileCache *cache, GError **error)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
     return !cache->failure || fail(error, "%s", cache->failure->message);
 }

@@ -249,6 +249,7 @@ def troubles(odd, damaged):
             ui.items()
         ui.key("ctrl+w")
         ui.find("Open a report…")
+        ui.until(lambda: not any(odd in os.path.realpath(fd) for fd in descriptors.iterdir()))
     assert not os.listdir("tmp")
 
 
