@@ -115,10 +115,10 @@ static uint64_t enter(const Call *call, const HGpti_CallbackData *data)
 {
     Chosen chosen;
     if (call->role == CALL_LAUNCH)
-        writers_note_launch();
+        writers_note_launch(data->symbolName);
     else if (call->role == CALL_PIN)
         writers_note_pinning();
-    if (call->role == CALL_SHARE || (data->symbolName && kernel_is_collective(data->symbolName)))
+    else if (call->role == CALL_SHARE)
         writers_note_sharing();
     if (call->role == CALL_LAUNCH && (!control->is_done || needs_followers()) &&
         choose(&chosen, call, data)) {

@@ -6,9 +6,9 @@
 
 // Another GPU or process has been given access to our memory.
 void writers_note_sharing(void);
-// The calling thread allocates pinned memory, or launches a kernel.
+// The calling thread allocates pinned memory, or launches a kernel, whose name may be NULL.
 void writers_note_pinning(void);
-void writers_note_launch(void);
+void writers_note_launch(const char *kernel);
 
 // Whether memory is shared, or a thread that pins memory and launches nothing, as a data loader's
 // does, is still there.

@@ -18,7 +18,7 @@ char *obstacle_reason(Obstacle obstacle)
     static const char *const reasons[OBSTACLE_COUNT] = {
         [OBSTACLE_NONE] = "CUPTI gave no value",
         [OBSTACLE_CUPTI] = "CUPTI failed",
-        [OBSTACLE_OLD] = "it needs the CUPTI of CUDA 12.6 or later",
+        [OBSTACLE_OLD] = "that takes the CUPTI of CUDA 12.6 or later",
         [OBSTACLE_REFUSED] = "the driver refused the launch",
         [OBSTACLE_FAULT] = "a kernel failed",
         [OBSTACLE_COLLECTIVE] = "a collective cannot be measured alone",
