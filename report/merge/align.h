@@ -15,7 +15,7 @@ Clock clock_compose(Clock outer, Clock inner);
 
 // The end of one collective on a GPU.
 typedef struct {
-    int64_t end;
+    int64_t end, duration;
     int64_t event;      // Its id in asight_collectives, or DB_NULL.
     int64_t sequence;   // DB_NULL if the trace does not number them.
     int64_t step;       // The ProfilerStep that launched it, or DB_NULL.

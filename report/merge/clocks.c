@@ -6,7 +6,7 @@
 enum {
     // Two clocks of one host that are this close to their wall clock's difference are one clock.
     SAME_BOOT_NS = 50 * 1000 * 1000,
-    AGREEMENT_NS = 100 * 1000,
+    SLACK_NS = 100 * 1000,
     // Collectives that leave more error than this are not the same ones, and NTP does better.
     WORST_FIT_NS = 50 * 1000 * 1000,
 };
@@ -48,13 +48,19 @@ static const Source *find_neighbour(const Clocks *clocks, const Source *source, 
     return other;
 }
 
-static bool agrees(Clock clock, const Alignment *fitted)
+// Ranks can finish far apart, as when they take turns on one GPU. But none can finish before
+// another has begun.
+static bool is_possible(Clock clock, const GArray *matches)
 {
-    if (!fitted->matches->len)
-        return true;
-    int64_t middle = g_array_index(fitted->matches, Match, fitted->matches->len / 2).own->end;
-    return llabs(clock_apply(clock, middle) - clock_apply(fitted->clock, middle)) <=
-           MAX(fitted->error, 0) + AGREEMENT_NS;
+    int64_t votes = 0;
+    for (unsigned i = 0; i < matches->len; i++) {
+        const Match *match = &g_array_index(matches, Match, i);
+        int64_t later = clock_apply(clock, match->own->end) - match->known->end;
+        int64_t allowed = later > 0 ? match->own->duration : match->known->duration;
+        if (match->own->is_mutual)
+            votes += llabs(later) <= allowed + match->channel->error + SLACK_NS ? 1 : -1;
+    }
+    return votes >= 0;
 }
 
 static void number_matches(Source *source, const GArray *matches)
@@ -111,7 +117,7 @@ static void choose_clock(Clocks *clocks, Source *source, const GPtrArray *channe
     const Source *neighbour = find_neighbour(clocks, source, &shared);
     if (source == clocks->sources->pdata[0])
         settle(source, "reference", (Clock){0}, 0);
-    else if (neighbour && agrees(shared, &fitted))
+    else if (neighbour && is_possible(shared, matches))
         settle(source, "host clock", shared, neighbour->error);
     else if (matches->len)
         settle(source, "collectives", fitted.clock, fitted.error);

@@ -7,15 +7,16 @@
     "row_number() OVER (PARTITION BY globalPid, correlationId ORDER BY e.start, e.id) AS place "
 
 static const char ends_of_kernels[] =
-    "WITH k AS MATERIALIZED (SELECT globalPid, deviceId, correlationId, start + duration AS "
-    "end, " IN_LAUNCH "FROM main.asight_kernels e CROSS JOIN main.asight_tracks t ON t.id = track "
+    "WITH k AS MATERIALIZED (SELECT globalPid, deviceId, correlationId, start + duration AS end, "
+    "duration, " IN_LAUNCH
+    "FROM main.asight_kernels e CROSS JOIN main.asight_tracks t ON t.id = track "
     "WHERE shape IN (" COLLECTIVE_SHAPES ")), "
     "c AS MATERIALIZED (SELECT e.*, globalPid, " IN_LAUNCH
     "FROM main.asight_collectives e CROSS JOIN main.asight_tracks t ON t.id = track WHERE "
     "rankCount IS NOT 1) "
     "SELECT end, globalPid + coalesce(deviceId, 0), nameId, c.id, communicator, sequence, bytes, "
     "rank, peer, "
-    "iif(c.duration > 0, c.start, NULL), globalPid "
+    "iif(c.duration > 0, c.start, NULL), globalPid, k.duration "
     "FROM c JOIN k USING (globalPid, correlationId) "
     "WHERE k.count = 1 OR k.count = c.count AND k.place = c.place ORDER BY 2, 1";
 
@@ -23,7 +24,8 @@ static const char ends_of_kernels[] =
 static const char ends_of_replays[] =
     "SELECT k.start + k.duration, globalPid + coalesce(deviceId, 0), nameId, NULL, ~communicator, "
     "NULL, "
-    "bytes, rank, peer, NULL, globalPid FROM main.asight_kernels k CROSS JOIN main.asight_tracks t "
+    "bytes, rank, peer, NULL, globalPid, k.duration FROM main.asight_kernels k CROSS JOIN "
+    "main.asight_tracks t "
     "ON t.id = track "
     "JOIN (SELECT *, min(sequence) FROM main.asight_graph_node_collectives WHERE rankCount IS NOT "
     "1 "
@@ -32,7 +34,8 @@ static const char ends_of_replays[] =
 
 // Gloo's work is on the CPU, and its range lasts until that is done.
 static const char ends_of_ranges[] =
-    "SELECT start + duration, globalPid, textId, NULL, 0, NULL, NULL, NULL, NULL, start, globalPid "
+    "SELECT start + duration, globalPid, textId, NULL, 0, NULL, NULL, NULL, NULL, start, "
+    "globalPid, duration "
     "FROM main.asight_ranges CROSS JOIN main.asight_tracks t ON t.id = track WHERE duration >= 0 "
     "AND textId IN "
     "(SELECT id FROM strings WHERE value IN ('gloo:all_reduce', 'gloo:all_gather', "
@@ -51,6 +54,7 @@ enum {
     END_PEER,
     END_LAUNCH_TIME,
     END_PROCESS,
+    END_DURATION,
 };
 
 // A root, or a sender, can be done before the others have come.
@@ -70,6 +74,7 @@ static int64_t read_mark(Report *report, Rows *rows, Mark *mark)
     // The parts of an all-to-all can differ in size.
     int64_t bytes = g_str_equal(name, "AlltoAll") ? 0 : db_column(rows, END_BYTES);
     *mark = (Mark){db_column(rows, END_TIME),
+                   CLAMP(db_column(rows, END_DURATION), 0, MAX_SESSION_NS),
                    db_column(rows, END_EVENT),
                    db_column(rows, END_SEQUENCE),
                    DB_NULL,

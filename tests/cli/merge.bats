@@ -105,11 +105,14 @@ stated_error() {
     assert_output $'2\n1\n1'
 }
 
-@test "collectives overrule a host's name, and without either the wall clock serves" {
+@test "only impossible collectives overrule a host's name, and without either the wall clock serves" {
     make_report a.asysrep training every_table
     cp a.asysrep b.asysrep
-    sqlite3 b.asysrep "UPDATE asight_kernels SET start = start + 7000000"
+    sqlite3 b.asysrep "UPDATE asight_kernels SET start = start + 1000000"
     run -0 asys merge a.asysrep b.asysrep
+    assert_line --regexp '^host clock +1 +0\.000000 '
+    sqlite3 b.asysrep "UPDATE asight_kernels SET start = start + 6000000"
+    run -0 asys merge -f true a.asysrep b.asysrep
     assert_line --regexp '^reference +7\.000000 '
     make_report c.asysrep training
     sqlite3 c.asysrep "UPDATE asight_meta SET value = 'node2' WHERE name = 'host';
