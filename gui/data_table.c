@@ -213,13 +213,16 @@ static void add_column(DataTable *table, int index)
     // A title would lose its underscores to mnemonics.
     GtkWidget *heading = label_new(source->heading, NULL);
     gtk_label_set_ellipsize(GTK_LABEL(heading), PANGO_ELLIPSIZE_NONE);
-    g_object_set(heading, "xalign", align, "hexpand", is_numeric(source->style), NULL);
+
     gtk_tree_view_column_set_widget(column, heading);
     g_object_set_data(G_OBJECT(column), "index", GINT_TO_POINTER(index));
     gtk_tree_view_column_pack_start(column, renderer, TRUE);
     gtk_tree_view_column_set_cell_data_func(column, renderer, fill_cell, table, NULL);
     g_signal_connect(column, "clicked", G_CALLBACK(heading_clicked), table);
     gtk_tree_view_append_column(table->view, column);
+    if (is_numeric(source->style))
+        g_object_set(gtk_widget_get_parent(heading), "hexpand", TRUE, "halign", GTK_ALIGN_END,
+                     NULL);
     if (source->style == SHOW_NAME && table->sheet->is_tree)
         gtk_tree_view_set_expander_column(table->view, column);
 }

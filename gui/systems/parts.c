@@ -176,8 +176,9 @@ static GdkRGBA color_of_call(const Entry *entry)
 
 GdkRGBA entry_color(const Entry *entry)
 {
+    // Programs ask for pure colours, which glare.
     if (entry->color)
-        return color_from_rgb(entry->color);
+        return color_mix(color_from_rgb(entry->color), color_from_rgb(0xD8DCE4), 0.3);
     switch (entry->series->table) {
     case TABLE_KERNELS:
         if (entry->part == PART_COLLECTIVE)

@@ -336,13 +336,15 @@ static guint first_anchor_from(const GArray *anchors, int64_t launch)
 static void project(Projector *projector, const Entry *range, int64_t count)
 {
     Span launches = projector->launches;
-    if (range->part != PART_MAIN ||
-        (projector->is_done_within && range->span.start < launches.end &&
-         range->span.end >= launches.start))
+    if (range->part != PART_MAIN)
         return;
     const Track *thread = range->series->track;
-    bool is_outermost = range->span.start >= projector->outermost_end;
-    projector->outermost_end = MAX(projector->outermost_end, range->span.end);
+    bool is_outermost = count == 1 && range->span.start >= projector->outermost_end;
+    if (is_outermost)
+        projector->outermost_end = range->span.end;
+    if (projector->is_done_within && range->span.start < launches.end &&
+        range->span.end >= launches.start)
+        return;
     Projection projection = {*range, NO_TIME, count, true};
     for (guint i = first_anchor_from(projector->anchors, range->span.start);
          i < projector->anchors->len; i++) {

@@ -15,6 +15,7 @@ enum {
 
 typedef struct {
     int64_t end;
+    Span holder; // The time of the event that set the end, which for a projection is on the CPU.
     guint crowd; // 1 + the index of the box that short events are joining, or 0.
     int64_t busy;
 } LaneState;
@@ -47,14 +48,16 @@ static bool has_one_lane(EventTable table)
 }
 
 // The first free lane, which for nested events is their depth. A kernel may begin while the one
-// before it drains, and then stays in its lane.
+// before it drains, and then stays in its lane. So do ranges that overlap only when projected.
 static int choose_lane(Packer *packer, const Box *box)
 {
     EventTable table = box->entry.series->table;
     int64_t start = box->span.start + (table_is_work(table) ? span_length(box->span) / 2 : 0);
     const LaneState *lanes = packer->lanes[box->entry.part];
     int lane = 0;
-    while (!has_one_lane(table) && lane < MAX_LANES - 1 && lanes[lane].end > start)
+    while (!has_one_lane(table) && lane < MAX_LANES - 1 && lanes[lane].end > start &&
+           lanes[lane].holder.end > box->entry.span.start &&
+           lanes[lane].holder.start <= box->entry.span.end)
         lane++;
     return lane;
 }
@@ -79,8 +82,10 @@ static void pack(Packer *packer, Box *box, int64_t busy)
     GArray *boxes = packer->tile->boxes;
     box->lane = choose_lane(packer, box);
     LaneState *lane = &packer->lanes[box->entry.part][box->lane];
-    if (!box->is_summary)
-        lane->end = MAX(lane->end, box->span.end);
+    if (!box->is_summary && box->span.end >= lane->end) {
+        lane->end = box->span.end;
+        lane->holder = box->entry.span;
+    }
     bool is_short = box->is_summary || span_length(box->span) < CELLS_OF_LONE_EVENT * packer->cell;
     // Any number of long events can pile up in the last lane.
     is_short |= box->lane == MAX_LANES - 1;

@@ -441,7 +441,74 @@ static void the_acu_command_skips_earlier_launches_and_quotes_the_program(void *
         command, "acu --set full -k needle -s 2 -c 1 -o kernel python 'my job.py' ';' reboot");
 }
 
-static void spoil(const char *path)
+static Survey *survey_of_changed_copy(const char *sql)
+{
+    g_autofree char *bytes = NULL, *copy = g_build_filename(run.folder, "copy.asysrep", NULL);
+    size_t size;
+    assert_true(g_file_get_contents(run.path, &bytes, &size, NULL));
+    assert_true(g_file_set_contents_full(copy, bytes, size, 0, 0600, NULL));
+    sqlite3 *db;
+    sqlite3_open(copy, &db);
+    sqlite3_exec(db, "PRAGMA synchronous = OFF", NULL, NULL, NULL);
+    assert_int_equal(sqlite3_exec(db, sql, NULL, NULL, NULL), SQLITE_OK);
+    sqlite3_close(db);
+    Survey *survey = survey_open(copy, NULL, NULL, NULL);
+    assert_non_null(survey);
+    return survey;
+}
+
+// Each 10 ms has a sample of power, 5 W, and a change of memory, to 5 bytes. One of each is 90.
+static void a_curve_keeps_a_brief_peak_at_any_zoom(void **state)
+{
+    g_autoptr(Survey) survey = survey_of_changed_copy(
+        "INSERT INTO asight_metrics VALUES (1, '', 'host', '', 'power', 'W');"
+        "WITH n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 3000) INSERT INTO "
+        "asight_metric_samples SELECT 1, i * 10000000, 10000000, iif(i = 1234, 90, 5) FROM n;"
+        "INSERT INTO asight_metric_zoom SELECT 1, column1, start >> column1, sum(duration), 0, "
+        "min(value), max(value) FROM asight_metric_samples, (VALUES (28), (32), (36)) GROUP BY 2, "
+        "3;"
+        "INSERT INTO asight_memory_changes (track, start, id, duration, heap, held) SELECT "
+        "(SELECT id FROM asight_tracks WHERE tid), start, start, 0, 1, value FROM "
+        "asight_metric_samples");
+    g_autoptr(Outline) outline = unfolded_outline(survey);
+    TileCache *cache = tile_cache_new(survey);
+    const int64_t peak = 12345 * MILLISECOND_NS;
+    for (int64_t half = 1000; half < INT64_C(1) << 43; half *= 7) {
+        g_autoptr(Frame) frame = finished_frame(outline, cache, (Span){peak - half, peak + half});
+        for (const char *const *title = (const char *[]){"Power", "Pinned memory", NULL}; *title;
+             title++) {
+            const Level *levels = row_named(frame, *title)->levels;
+            assert_true(levels[WIDTH / 2].high == 90);
+            if (half > 10 * MILLISECOND_NS && half < 10 * SECOND_NS)
+                assert_true(levels[0].high == 5 && levels[WIDTH - 1].high == 5);
+        }
+    }
+    tile_cache_free(cache);
+}
+
+static void a_thread_is_blocked_or_preempted_between_its_slices(void **state)
+{
+    g_autoptr(Survey) survey = survey_of_changed_copy(
+        "INSERT INTO asight_cpu_slices SELECT id, column1, column1, 1000, 0, column2 FROM "
+        "asight_tracks, (VALUES (10000, 1), (900000, 2), (990000, 3)) WHERE tid");
+    g_autoptr(Outline) outline = unfolded_outline(survey);
+    TileCache *cache = tile_cache_new(survey);
+    static const struct {
+        int64_t time;
+        const char *state;
+    } moments[] = {{10400, "Running"}, {500000, "Blocked"}, {950000, "Preempted"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(moments); i++) {
+        Span time = {moments[i].time, moments[i].time + 300};
+        g_autoptr(Frame) frame = finished_frame(outline, cache, time);
+        const PlacedRow *states = row_named(frame, "State");
+        assert_int_equal(states->block_count, 1);
+        assert_string_equal(block_at(frame, states, time, 0)->box->entry.name->text,
+                            moments[i].state);
+    }
+    tile_cache_free(cache);
+}
+
+static Survey *spoilt_survey(void)
 {
     static const char *const columns[][2] = {
         {"asight_kernels", "start"},         {"asight_kernels", "duration"},
@@ -461,36 +528,24 @@ static void spoil(const char *path)
                                          "'text'",
                                          "1e300",
                                          "0"};
-    sqlite3 *db;
-    sqlite3_open(path, &db);
-    sqlite3_exec(
-        db,
-        "PRAGMA synchronous = OFF; DELETE FROM asight_kernels WHERE id > 3000;"
-        "DELETE FROM asight_calls WHERE id > 3000; DELETE FROM asight_ranges WHERE id > 3000",
-        NULL, NULL, NULL);
+    g_autoptr(GString) sql = g_string_new(
+        "DELETE FROM asight_kernels WHERE id > 3000;"
+        "DELETE FROM asight_calls WHERE id > 3000; DELETE FROM asight_ranges WHERE id > 3000;");
     for (int i = 0; i < 6; i++) {
         const char *const *column = columns[g_rand_int_range(run.random, 0, G_N_ELEMENTS(columns))];
-        g_autofree char *sql = g_strdup_printf(
-            "UPDATE OR IGNORE %s SET %s = %s WHERE %s %% 7 = %d", column[0], column[1],
-            values[g_rand_int_range(run.random, 0, G_N_ELEMENTS(values))],
-            g_str_equal(column[0], "asight_zoom") ? "bucket" : "id", i);
-        assert_int_equal(sqlite3_exec(db, sql, NULL, NULL, NULL), SQLITE_OK);
+        g_string_append_printf(sql, "UPDATE OR IGNORE %s SET %s = %s WHERE %s %% 7 = %d;",
+                               column[0], column[1],
+                               values[g_rand_int_range(run.random, 0, G_N_ELEMENTS(values))],
+                               g_str_equal(column[0], "asight_zoom") ? "bucket" : "id", i);
     }
-    sqlite3_close(db);
+    return survey_of_changed_copy(sql->str);
 }
 
 // Under the sanitizers this finds overflows too.
 static void impossible_numbers_stay_inside_the_frame(void **state)
 {
-    g_autofree char *bytes = NULL, *copy = g_build_filename(run.folder, "spoilt.asysrep", NULL);
-    size_t size;
-    assert_true(g_file_get_contents(run.path, &bytes, &size, NULL));
-    const char *rounds = g_getenv("ASIGHT_TEST_ROUNDS");
-    for (int round = rounds ? g_ascii_strtoll(rounds, NULL, 10) : 4; round > 0; round--) {
-        assert_true(g_file_set_contents_full(copy, bytes, size, 0, 0600, NULL));
-        spoil(copy);
-        g_autoptr(Survey) survey = survey_open(copy, NULL, NULL, NULL);
-        assert_non_null(survey);
+    for (int round = 0; round < 4; round++) {
+        g_autoptr(Survey) survey = spoilt_survey();
         survey->is_large = round % 2;
         g_autoptr(Outline) outline = unfolded_outline(survey);
         g_autoptr(Scanner) scanner = scanner_new(survey, NULL);
@@ -555,6 +610,8 @@ int main(void)
         cmocka_unit_test(a_cut_list_keeps_the_longest_or_the_earliest),
         cmocka_unit_test(shares_follow_the_time_and_the_filter),
         cmocka_unit_test(the_acu_command_skips_earlier_launches_and_quotes_the_program),
+        cmocka_unit_test(a_curve_keeps_a_brief_peak_at_any_zoom),
+        cmocka_unit_test(a_thread_is_blocked_or_preempted_between_its_slices),
         cmocka_unit_test(impossible_numbers_stay_inside_the_frame),
         cmocka_unit_test(figures_have_the_digits_that_they_need),
         cmocka_unit_test(a_tree_is_sorted_within_parents_and_filtered_with_ancestors),
