@@ -19,7 +19,7 @@ pip_offline() {
 
 # tests/package/sitecustomize.py writes this file.
 teardown() {
-    [[ ! ${cluster-} ]] || kill "${cluster[@]}" 2>/dev/null || true
+    [[ ! ${cluster-} ]] || kill -KILL "${cluster[@]}" 2>/dev/null || true
     [[ ! -e addresses ]] || fail "$(cat addresses)"
 }
 
@@ -59,6 +59,7 @@ EOF
 @test "on the user's scheduler each host reads its own disk" {
     python3 "$ROOT/bench/ranks.py" job --slow-gpu 2
     local host dask=("$PYTHON" -m dask) private=(--no-dashboard --dashboard-address 127.0.0.1:0)
+    export DASK_TEMPORARY_DIRECTORY=$PWD
     "${dask[@]}" scheduler --host 127.0.0.1 --port 0 "${private[@]}" --scheduler-file scheduler.json &>>log 3>&- &
     cluster=($!)
     # The same path, which is another folder for each, holds files of the same names.
