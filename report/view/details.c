@@ -1,5 +1,6 @@
 #include "report/view/details.h"
 
+#include "report/stats/names.h"
 #include "report/view/units.h"
 
 #include <string.h>
@@ -93,7 +94,8 @@ static void read_stack(Details *details, Report *report, int64_t stack)
         if (!report_next(report, rows))
             return;
         const char *path = report_text(report, rows, 2), *slash = strrchr(path, '/');
-        const char *line = report_text(report, rows, 3), *name = report_text(report, rows, 1);
+        const char *line = report_text(report, rows, 3);
+g_autofree char *name = name_shorten_function(report_text(report, rows, 1));
         g_ptr_array_add(details->stack,
                         *path ? g_strdup_printf("%s (%s%s%s)", name, slash ? slash + 1 : path,
                                                 *line ? ":" : "", line)
