@@ -66,8 +66,8 @@ bool option_time_filter(const Option *option, const char *value, void *field, GE
 static const Option options[] = {
     {"rule", 'r', "report", "NAME[:OPTION...],...",
      "Only these rules. ppu_gaps then lists the gaps of gap=MS (500) or more. ppu_time_util cuts "
-     "the "
-     "run into chunks=N (30), and lists where the GPU is in use under threshold=PERCENT (50). Both "
+     "the run into chunks=N (30), and lists where the GPU is in use under threshold=PERCENT (50). "
+     "Both "
      "take rows=N (50).",
      option_list, SETTING(rules)},
     {"format", 'f', NULL, "FORMAT",

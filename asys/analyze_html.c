@@ -188,9 +188,10 @@ static void put_columns(FILE *out, GArray *columns, const char *description)
     for (size_t i = 0; i < columns->len; i++) {
         double x = AXIS_WIDTH + (double)i * pitch;
         put_column(out, &all[i], x + pitch * 0.08, pitch * 0.84, top);
-        if (i % label_every == 0 && x < CHART_WIDTH - 50)
-            put(out, "<text x='%.1f' y='%d' text-anchor='middle'>%s</text>\n", x + pitch / 2,
-                COLUMNS_HEIGHT + 27, all[i].label);
+        if (i % label_every == 0 && x < CHART_WIDTH - 50) {
+            put(out, "<text x='%.1f' y='%d' ", x + pitch / 2, COLUMNS_HEIGHT + 27);
+            put_text(out, "text-anchor='middle'>", all[i].label, "</text>\n");
+        }
     }
     fputs("</svg>\n", out);
 }

@@ -56,8 +56,8 @@ static bool option_ranks(const Option *option, const char *value, void *field, G
 static const Option options[] = {
     {"fail-if", 0, NULL, "CONDITION,...",
      "Exit with 3 if one holds, as in 'step>+5%', 'idle>+2ms', 'step>100ms', 'range:forward>+10%' "
-     "or "
-     "'kernel:*gemm*>+10%'. A change must also be beyond the noise. 4 means that one could not be "
+     "or 'kernel:*gemm*>+10%'. A change must also be beyond the noise. 4 means that one could not "
+     "be "
      "judged.",
      option_gates, SETTING(gates)},
     {"noise", 0, NULL, "PERCENT",
@@ -89,6 +89,8 @@ static void say_notes(const Analysis *old, const Analysis *new)
     const Lane *before = analysis_main_lane(old), *after = analysis_main_lane(new);
     if (g_strcmp0(before->step_source, after->step_source) != 0)
         say("the two runs' steps were found in different ways; check that they mean the same");
+    if ((before->gpu < 0) != (after->gpu < 0))
+        say("only one of the runs has GPU work");
     if (*before->gpu_name && *after->gpu_name && !g_str_equal(before->gpu_name, after->gpu_name))
         say("the two runs were on different kinds of GPU");
 }

@@ -7,6 +7,9 @@
 
 #include <string.h>
 
+// A GPU with less of the busiest one's work than this was only touched, as when a context is made.
+#define STRAY_WORK 0.01
+
 enum {
     LISTED_KERNELS = 20,
     STEPS_TO_TELL_AN_OUTLIER = 5,
@@ -120,7 +123,10 @@ static void note_health(Analysis *analysis, const Trace *trace)
     for (size_t i = 0; i < health.warnings->len; i++)
         analysis_note(analysis, "%s: %s", path, (char *)health.warnings->pdata[i]);
     g_autofree char *state = report_meta(trace->report, "state");
-    analysis->is_incomplete |= state && !g_str_equal(state, "complete");
+    g_autoptr(Rows) cuts =
+        report_select(trace->report, "SELECT 1 FROM diagnostics WHERE kind = 'cut_off'");
+    analysis->is_incomplete |=
+        (state && !g_str_equal(state, "complete")) || report_next(trace->report, cuts);
     if (health_time_caveat(trace->report))
         analysis_note(analysis, "these are %s", health_time_caveat(trace->report));
     if (trace->query->notes.impossible_times)
@@ -251,6 +257,10 @@ static void analyse_lane(Analysis *analysis, Trace *trace, TracedProcess *proces
                       "there are over %d steps, so the run is taken as a whole; choose a "
                       "part with --filter-time",
                       MAX_STEPS);
+    const int64_t *warm_up = trace->options->warm_up;
+    if (warm_up && *warm_up >= lane->steps->len)
+        analysis_note(analysis, "--warm-up would leave no step, so the last one is kept");
+    record->source = process->source ? process->source : lane->file;
     g_ptr_array_add(analysis->lanes, lane);
 
     g_auto(Sweep) sweep;
@@ -272,6 +282,38 @@ static bool has_ranges(const TracedProcess *process)
             return true;
     }
     return false;
+}
+
+static int64_t most_busy(const TracedProcess *process)
+{
+    int64_t most = 0;
+    for (size_t i = 0; i < process->gpus->len; i++)
+        most = MAX(most, g_array_index(process->gpus, TracedGpu, i).busy);
+    return most;
+}
+
+// Such a GPU would seem to idle through every step. A rank keeps one, however little it did.
+static void drop_stray_gpus(Analysis *analysis, Trace *trace)
+{
+    int64_t most = 0, dropped = 0;
+    for (size_t i = 0; i < trace->processes->len; i++)
+        most = MAX(most, most_busy(trace->processes->pdata[i]));
+    for (size_t i = 0; i < trace->processes->len; i++) {
+        TracedProcess *process = trace->processes->pdata[i];
+        bool takes_part = process->rank >= 0 || process->steps->len || process->collectives->len;
+        double least = STRAY_WORK * (double)(takes_part ? most_busy(process) : most);
+        for (size_t j = process->gpus->len; j-- > 0;) {
+            if ((double)g_array_index(process->gpus, TracedGpu, j).busy < least) {
+                g_array_remove_index(process->gpus, j);
+                dropped++;
+            }
+        }
+    }
+    g_autofree char *path = text_printable(report_path(trace->report));
+    if (dropped)
+        analysis_note(analysis,
+                      "%s: GPUs left out, as their process hardly uses them: %" G_GINT64_FORMAT,
+                      path, dropped);
 }
 
 // A loader's workers inherit its rank, so a process that has only a rank comes second.
@@ -308,6 +350,7 @@ bool analysis_add(Analysis *analysis, Report *report, GError **error)
         return false;
     note_health(analysis, trace);
     size_t lanes_before = analysis->lanes->len;
+    drop_stray_gpus(analysis, trace);
     analyse_processes(analysis, trace);
     state->report_count++;
     if (analysis->lanes->len == lanes_before && !state->options.rank) {
@@ -330,11 +373,53 @@ static int compare_lanes(const void *left, const void *right)
     return 0;
 }
 
+// The length of the folders that all the lanes' sources share, or -1 if there is only one source.
+static ptrdiff_t shared_folders(const GPtrArray *lanes)
+{
+    const char *first = lanes->len ? ((const LaneRecord *)lanes->pdata[0])->source : "";
+    ptrdiff_t shared = -1;
+    for (size_t i = 1; i < lanes->len; i++) {
+        const char *source = ((const LaneRecord *)lanes->pdata[i])->source;
+        ptrdiff_t same = 0;
+        for (ptrdiff_t at = 0; first[at] && first[at] == source[at]; at++)
+            same = first[at] == '/' ? at + 1 : same;
+        if (source != first && (shared < 0 || same < shared))
+            shared = same;
+    }
+    return shared;
+}
+
+static bool repeats_rank(const LaneRecord *a, const LaneRecord *b)
+{
+    return a->lane.rank >= 0 && a->lane.rank == b->lane.rank &&
+           (a->report_index != b->report_index || a->source != b->source);
+}
+
+// A pid does not say which of several files is meant, nor does a rank that is in two.
+static void name_sources(Analysis *analysis)
+{
+    LaneRecord **records = (LaneRecord **)analysis->lanes->pdata;
+    bool ranks_repeat = false;
+    for (size_t i = 1; i < analysis->lanes->len; i++)
+        ranks_repeat |= repeats_rank(records[i - 1], records[i]);
+    if (ranks_repeat)
+        analysis_note(analysis, "a rank is in more than one file, though all are taken for one "
+                                "job; 'asys compare' is for two runs");
+    ptrdiff_t shared = shared_folders(analysis->lanes);
+    for (size_t i = 0; shared >= 0 && i < analysis->lanes->len; i++) {
+        Lane *lane = &records[i]->lane;
+        g_autofree char *name = text_printable(records[i]->source + shared);
+        if (lane->rank < 0 || ranks_repeat)
+            lane->label = inquiry_text(&(Inquiry){analysis}, "%s, %s", name, lane->label);
+    }
+}
+
 void analysis_finish(Analysis *analysis)
 {
     g_ptr_array_sort(analysis->lanes, compare_lanes);
     for (size_t i = 0; i < analysis->lanes->len; i++)
         ((Lane *)analysis->lanes->pdata[i])->index = i;
+    name_sources(analysis);
     gaps_keep_longest(analysis->gaps, analysis->state->options.gap_count);
     rules_check_job(analysis);
     analysis->has_stacks = analysis->state->data & HAS_STACKS;

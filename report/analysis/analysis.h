@@ -59,6 +59,7 @@ typedef struct {
     Span host;      // As the host launched it.
     int64_t number; // The one in its range's name, or else its position from 0.
     StepKind kind;
+    bool updates_weights; // Where gradients accumulate, only some steps do.
     Split split;
 } LaneStep;
 
@@ -85,7 +86,7 @@ typedef struct {
 // One process on one GPU.
 typedef struct {
     const char *file, *host, *gpu_name, *gpu_uuid;
-    const char *label; // "rank 3", or "pid 71, GPU 0"
+    const char *label; // "rank 3", "pid 71, GPU 0", or "a.json, pid 71" where that tells it apart.
     size_t index;      // In Analysis.lanes.
     int64_t process;   // A globalPid.
     int64_t rank, gpu; // -1 for none.
@@ -174,7 +175,7 @@ typedef struct {
     GPtrArray *notes;    // Sentences: losses, and caveats.
     CriticalPath path;   // Of a median step.
     bool has_stacks;
-    bool is_incomplete; // A run was killed, or is still going.
+    bool is_incomplete; // A run was killed or is still going, or its file is cut off.
     struct AnalysisState *state;
 } Analysis;
 

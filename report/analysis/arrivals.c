@@ -159,31 +159,73 @@ static double count_once(double start, double end, double *counted)
     return length;
 }
 
+// What some of a lane's steps show.
+typedef struct {
+    double sum;
+    int32_t steps, last_step;
+} Sample;
+
+static void sample_add(Sample *sample, const Collective *collective, double value)
+{
+    sample->sum += value;
+    sample->steps += !sample->steps || collective->step > sample->last_step;
+    sample->last_step = MAX(sample->last_step, collective->step);
+}
+
+// Steps that other ranks' traces lack are taken to be like the rest.
+static double sample_extend(const Sample *sample, const Sample *whole)
+{
+    return sample->steps ? sample->sum * whole->steps / sample->steps : 0;
+}
+
+// By group, the most ranks that one of its collectives was seen on.
+static GHashTable *find_group_sizes(const GPtrArray *found)
+{
+    GHashTable *sizes = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < found->len; i++) {
+        const Match *match = found->pdata[i];
+        if (match && !match->is_false &&
+            (size_t)match->rank_count > GPOINTER_TO_SIZE(g_hash_table_lookup(sizes, match->group)))
+            g_hash_table_insert(sizes, (char *)match->group, GSIZE_TO_POINTER(match->rank_count));
+    }
+    return sizes;
+}
+
 static Arrivals judge_arrivals(GHashTable *matches, Lane *lane)
 {
     g_autoptr(GPtrArray) found = find_matches(matches, lane);
     Arrivals arrivals = {lane};
-    int64_t waited = 0;
+    g_autoptr(GHashTable) sizes = find_group_sizes(found);
+    Sample whole = {0}, late = {0}, waited = {0}, waited_for_all = {0};
     double late_until = -INFINITY, early_until = -INFINITY;
     for (size_t i = 0; i < found->len; i++) {
         const Match *match = found->pdata[i];
+        const Collective *collective = collective_at(lane, i);
+        if (match)
+            sample_add(&whole, collective, 0);
         if (!match || match->rank_count < 2 || match->is_false)
             continue;
-        int64_t length = span_length(collective_at(lane, i)->span);
+        int64_t length = span_length(collective->span);
         double lateness =
             (match->total - (double)length) / (double)(match->rank_count - 1) - (double)length;
         arrivals.matched++;
         arrivals.last_count += length == match->shortest;
-        double start = (double)collective_at(lane, i)->span.start;
-        arrivals.lateness += lateness > 0 ? count_once(start - lateness, start, &late_until)
-                                          : -count_once(start, start - lateness, &early_until);
-        total_add(&waited, length - match->shortest);
+        double start = (double)collective->span.start;
+        sample_add(&late, collective,
+                   lateness > 0 ? count_once(start - lateness, start, &late_until)
+                                : -count_once(start, start - lateness, &early_until));
+        sample_add(&waited, collective, (double)(length - match->shortest));
+        if ((size_t)match->rank_count == GPOINTER_TO_SIZE(g_hash_table_lookup(sizes, match->group)))
+            sample_add(&waited_for_all, collective, (double)(length - match->shortest));
         if (lateness > arrivals.worst_lateness) {
             arrivals.worst_lateness = lateness;
-            arrivals.worst = collective_at(lane, i);
+            arrivals.worst = collective;
         }
     }
-    lane->rank_wait = MIN(waited, lane->split.time[USE_COMMUNICATION]);
+    arrivals.lateness = sample_extend(&late, &whole);
+    // A collective that the late rank's trace lacks shows no wait.
+    double wait = fmax(sample_extend(&waited, &whole), sample_extend(&waited_for_all, &whole));
+    lane->rank_wait = (int64_t)fmin(wait, (double)lane->split.time[USE_COMMUNICATION]);
     return arrivals;
 }
 

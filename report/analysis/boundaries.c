@@ -69,6 +69,14 @@ static bool is_in_one_window(const Trace *trace, Span span)
     return !trace->windows->len || spans_overlap(trace->windows, span) == span_length(span);
 }
 
+// Ranges count up by one, so a larger jump is over steps that were not recorded.
+static bool follows_a_hole(const GArray *steps, int64_t number)
+{
+    const LaneStep *last = &g_array_index(steps, LaneStep, steps->len - 1);
+    return steps->len > 1 && number > last->number && number - 1 > last->number &&
+           last->number - 1 == last[-1].number;
+}
+
 // What the host does between two ranges, such as loading a batch, belongs to the second.
 static GArray *list_host_steps(const LaneSource *source, int64_t thread, bool *first_is_partial)
 {
@@ -81,7 +89,8 @@ static GArray *list_host_steps(const LaneSource *source, int64_t thread, bool *f
             continue;
         LaneStep step = {.host = {previous_end, range->span.end},
                          .number = range->number == NO_ID ? steps->len : range->number};
-        if (!steps->len || !is_in_one_window(source->trace, step.host))
+        if (!steps->len || !is_in_one_window(source->trace, step.host) ||
+            follows_a_hole(steps, step.number))
             step.host.start = MAX(range->span.start, previous_end);
         previous_end = step.host.end;
         with_lead_in += (double)(range->span.start - step.host.start) >
@@ -97,6 +106,7 @@ static GArray *list_host_steps(const LaneSource *source, int64_t thread, bool *f
 typedef struct {
     int64_t on_host, on_gpu;
     int64_t work_count; // Launched since the cut before.
+    bool updates_weights;
 } Cut;
 
 static size_t first_cut_after(const Cut *cuts, size_t count, int64_t time)
@@ -110,6 +120,14 @@ static size_t first_cut_after(const Cut *cuts, size_t count, int64_t time)
             high = middle;
     }
     return low;
+}
+
+static bool updates_weights(const LinkedWork *linked)
+{
+    unsigned traits = linked->work.meaning->traits;
+    for (const Place *place = linked->launch.place; place->meaning; place = place->outer)
+        traits |= place->meaning->traits;
+    return traits & TRAIT_UPDATES_WEIGHTS;
 }
 
 static void project_cuts(const LaneSource *source, Cut *cuts, size_t count)
@@ -133,6 +151,7 @@ static void project_cuts(const LaneSource *source, Cut *cuts, size_t count)
         if (next >= passed && next < count) {
             cuts[next].on_gpu = MAX(cuts[next].on_gpu, span.end);
             cuts[next].work_count++;
+            cuts[next].updates_weights |= updates_weights(&linked);
         }
     }
     for (size_t i = 1; i < count; i++)
@@ -161,33 +180,55 @@ static bool project_steps(const LaneSource *source, GArray *steps)
         cuts[2 * i + 1] = (Cut){all[i].host.end, all[i].host.end};
     }
     project_cuts(source, cuts, 2 * (size_t)steps->len);
-    for (size_t i = 0; i < steps->len; i++)
+    for (size_t i = 0; i < steps->len; i++) {
         all[i].span = (Span){cuts[2 * i].on_gpu, cuts[2 * i + 1].on_gpu};
+        all[i].updates_weights = cuts[2 * i + 1].updates_weights;
+    }
     return have_even_work(cuts, steps->len);
 }
 
-static GArray *lengths_of(const GArray *steps, bool with_warm_up, double from)
+// Steps that update the weights are judged apart from those that only accumulate gradients.
+typedef enum {
+    ACCUMULATING = 1 << 0,
+    UPDATING = 1 << 1,
+} Sorts;
+
+static Sorts sort_of(const LaneStep *step)
+{
+    return step->updates_weights ? UPDATING : ACCUMULATING;
+}
+
+// How far from `from` the lengths are, of the steps not yet marked as warm-up.
+static GArray *lengths_of(const GArray *steps, Sorts sorts, double from)
 {
     GArray *lengths = g_array_new(FALSE, FALSE, sizeof(int64_t));
     for (size_t i = 0; i < steps->len; i++) {
         const LaneStep *step = &g_array_index(steps, LaneStep, i);
         int64_t length = llabs(span_length(step->span) - (int64_t)from);
-        if (with_warm_up || step->kind != STEP_WARM_UP)
+        if (step->kind != STEP_WARM_UP && sort_of(step) & sorts)
             g_array_append_val(lengths, length);
     }
     return lengths;
 }
 
+static double warm_up_limit(const GArray *steps, Sorts sort)
+{
+    g_autoptr(GArray) own = lengths_of(steps, sort, 0);
+    g_autoptr(GArray) all = lengths_of(steps, ACCUMULATING | UPDATING, 0);
+    GArray *lengths = own->len > 1 ? own : all;
+    // Of two steps, the shorter is the guide.
+    return SLOW_FACTOR * (double)values_at_rank(lengths, (lengths->len - 1) / 2);
+}
+
 // A program can compile in its first step, and capture a graph in its third.
 static size_t count_warm_up(const GArray *steps, bool first_is_partial)
 {
-    g_autoptr(GArray) lengths = lengths_of(steps, true, 0);
-    // Of two steps, the shorter is the guide.
-    double limit = SLOW_FACTOR * (double)values_at_rank(lengths, (lengths->len - 1) / 2);
+    double limits[] = {[ACCUMULATING] = warm_up_limit(steps, ACCUMULATING),
+                       [UPDATING] = warm_up_limit(steps, UPDATING)};
     size_t count = first_is_partial && steps->len > 2;
     for (size_t i = count; i == count || (i <= count + WARM_UP_LULL && i < steps->len / 4); i++) {
-        if (i < steps->len - 1 &&
-            (double)span_length(g_array_index(steps, LaneStep, i).span) > limit)
+        const LaneStep *step = &g_array_index(steps, LaneStep, i);
+        if (i < steps->len - 1 && (double)span_length(step->span) > limits[sort_of(step)])
             count = i + 1;
     }
     return count;
@@ -208,22 +249,23 @@ static void mark_warm_up(const Trace *trace, GArray *steps, bool first_is_partia
         all[steps->len - 1].kind = STEP_TYPICAL;
 }
 
-static void mark_outliers(Lane *lane)
+static void mark_outliers(Lane *lane, Sorts sort)
 {
-    g_autoptr(GArray) lengths = lengths_of(lane->steps, false, 0);
+    g_autoptr(GArray) lengths = lengths_of(lane->steps, sort, 0);
+    if (lengths->len < MIN_STEPS_FOR_OUTLIERS)
+        return;
     double median = values_median(lengths);
-    lane->steady_count = lengths->len;
-    lane->median_step = (int64_t)median;
-    g_autoptr(GArray) deviations = lengths_of(lane->steps, false, median);
+    g_autoptr(GArray) deviations = lengths_of(lane->steps, sort, median);
     double limit = MAX(SLOW_FACTOR * median, median + OUTLIER_DISTANCE * values_median(deviations));
     size_t slow = 0;
     for (size_t i = 0; i < lengths->len; i++)
         slow += (double)g_array_index(lengths, int64_t, i) > limit;
-    if (lengths->len < MIN_STEPS_FOR_OUTLIERS || (double)slow > MAX_OUTLIER_SHARE * lengths->len)
+    if ((double)slow > MAX_OUTLIER_SHARE * lengths->len)
         return;
     for (size_t i = 0; i < lane->steps->len; i++) {
         LaneStep *step = &g_array_index(lane->steps, LaneStep, i);
-        if (step->kind == STEP_TYPICAL && (double)span_length(step->span) > limit)
+        if (step->kind == STEP_TYPICAL && sort_of(step) == sort &&
+            (double)span_length(step->span) > limit)
             step->kind = STEP_OUTLIER;
     }
 }
@@ -277,6 +319,10 @@ bool boundaries_find(LaneSource *source, Lane *lane)
         lane->steps = whole_run(source);
         lane->step_source = NULL;
     }
-    mark_outliers(lane);
+    g_autoptr(GArray) lengths = lengths_of(lane->steps, ACCUMULATING | UPDATING, 0);
+    lane->steady_count = lengths->len;
+    lane->median_step = (int64_t)values_median(lengths);
+    mark_outliers(lane, ACCUMULATING);
+    mark_outliers(lane, UPDATING);
     return count <= MAX_STEPS;
 }

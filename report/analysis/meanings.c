@@ -30,6 +30,7 @@ static const struct {
      "[nrph]ccl|^msccl|nvshmem|deep_ep::|cross_device_reduce|(one|two)_?shot_?all_?reduce|"
      "multimem_all_|userbuffers_",
      USE_COMMUNICATION},
+    {OF_WORK, "multi_tensor_apply|" WORD("adamw?|sgd"), USE_COMPUTE, TRAIT_UPDATES_WEIGHTS},
 
     {OF_CALL, "Synchronize", IDLE_SYNCHRONIZATION, TRAIT_WAITS},
     {OF_CALL, "ModuleLoad|^cuLink", IDLE_COMPILATION, TRAIT_HINTS_AT_COMPILER},
@@ -59,6 +60,7 @@ static const struct {
          "(load|get|next|fetch|read)[-_ ]?(batch|data)|batch[-_ ]generator"),
      IDLE_DATA_LOADING},
     {OF_RANGE, WORD("all[-_ ]?(reduce|gather)|reduce[-_ ]?scatter|barrier"), IDLE_OTHER_RANK},
+    {OF_RANGE, WORD("optim(i[sz]er)?") "(?!zero_grad)", NO_USE, TRAIT_UPDATES_WEIGHTS},
 
     {OF_CODE,
      "_dynamo[/.]convert_frame|_inductor[/.](async_compile|codegen|scheduler)|"
@@ -176,8 +178,9 @@ const Meaning *meaning_of_work(Meanings *meanings, const Work *work)
     // A kernel's arguments can name NCCL's types without its being a collective.
     g_autofree char *bare = g_strndup(work->name, strcspn(work->name, "<("));
     g_autofree char *short_name = name_shorten_kernel(work->name);
-    Meaning meaning = {short_name, USE_COMPUTE, TRAIT_KERNEL};
-    if (look_up(meanings, OF_WORK, bare).use == USE_COMMUNICATION) {
+    Meaning listed = look_up(meanings, OF_WORK, bare);
+    Meaning meaning = {short_name, USE_COMPUTE, TRAIT_KERNEL | listed.traits};
+    if (listed.use == USE_COMMUNICATION) {
         meaning.use = USE_COMMUNICATION;
         meaning.operation = collective_operation(bare);
     }

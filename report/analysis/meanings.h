@@ -24,6 +24,8 @@ typedef enum {
     TRAIT_MARKS_STEP = 1 << 11,
     // Of either: a just-in-time compiler, which may leave no other sign, does this.
     TRAIT_HINTS_AT_COMPILER = 1 << 12,
+    // Of kernels and ranges: it is the optimizer's.
+    TRAIT_UPDATES_WEIGHTS = 1 << 13,
 } Trait;
 
 typedef struct {

@@ -12,6 +12,8 @@
 #define COUNT_TOLERANCE 0.25
 #define REGULAR_SHARE 0.7
 #define WORK_SHARE 0.5
+// With this many times the mean number of launches, a stretch lies between two bursts.
+#define BETWEEN_BURSTS 1.5
 
 enum {
     MIN_REPEATS = 4,
@@ -102,6 +104,35 @@ static bool are_regular(GArray *counts)
     return regular >= REGULAR_SHARE * counts->len;
 }
 
+// An anchor can run several times in a row, as an optimizer's kernels do. Most launches then lie in
+// the few long stretches between its bursts, and each of those ends a step. NULL if that is not so.
+static GArray *join_bursts(const GArray *stretches, const int64_t *counts)
+{
+    double total = 0, between_bursts = 0;
+    for (size_t i = 0; i < stretches->len; i++)
+        total += (double)counts[i];
+    g_autoptr(GArray) steps = g_array_new(FALSE, FALSE, sizeof(LaneStep));
+    g_autoptr(GArray) step_counts = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    const LaneStep *all = (const LaneStep *)stretches->data;
+    int64_t count = 0;
+    for (size_t first = 0, i = 0; i < stretches->len; i++) {
+        count += counts[i];
+        if ((double)counts[i] * stretches->len <= BETWEEN_BURSTS * total)
+            continue;
+        between_bursts += (double)counts[i];
+        LaneStep step = {{all[first].span.start, all[i].span.end},
+                         {all[first].host.start, all[i].host.end},
+                         steps->len};
+        g_array_append_val(steps, step);
+        g_array_append_val(step_counts, count);
+        first = i + 1;
+        count = 0;
+    }
+    bool are_steps = steps->len >= MIN_REPEATS - 1 && between_bursts > WORK_SHARE * total &&
+                     are_regular(step_counts);
+    return are_steps ? g_steal_pointer(&steps) : NULL;
+}
+
 // The pause before the anchor belongs to the step that it begins.
 static GArray *cut_at(const LaneSource *source, const Symbol *anchor)
 {
@@ -137,7 +168,10 @@ static GArray *cut_at(const LaneSource *source, const Symbol *anchor)
     }
     bool hold_work =
         steps->len > MAX_STEPS || time_in_steps >= WORK_SHARE * (double)source->gpu->busy;
-    return steps->len && hold_work && are_regular(counts) ? g_steal_pointer(&steps) : NULL;
+    if (!steps->len || !hold_work)
+        return NULL;
+    GArray *joined = steps->len > MAX_STEPS ? NULL : join_bursts(steps, (int64_t *)counts->data);
+    return !joined && are_regular(counts) ? g_steal_pointer(&steps) : joined;
 }
 
 GArray *repetition_find_steps(const LaneSource *source, const char **anchor)

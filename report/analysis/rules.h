@@ -31,6 +31,7 @@ typedef struct {
     const char *last_range;
     GPtrArray *last_stack;
     size_t report_index;
+    const char *source; // Its file, or the one that it was merged from.
 } LaneRecord;
 
 struct AnalysisState {

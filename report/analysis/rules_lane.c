@@ -286,15 +286,13 @@ static const struct {
      "before it and wait only afterwards."},
     {IDLE_GARBAGE_COLLECTION, "The GPU idles while Python collects garbage",
      "Call gc.freeze() once the model is built, or gc.disable() and collect every few hundred "
-     "steps, "
-     "at the same step on every rank."},
+     "steps, at the same step on every rank."},
     {IDLE_COMPILATION, "The GPU idles while code is compiled or loaded",
      "Pad inputs to a few shapes, or compile with dynamic=True; TORCH_LOGS=recompiles says what "
      "changed. Build graphs and load modules before the loop."},
     {IDLE_OTHER_RANK, "The GPU idles while the host waits for other ranks",
      "Drop barriers and host-side collectives from the loop, or make them asynchronous. Analyse "
-     "all "
-     "ranks together to see whether one comes late."},
+     "all ranks together to see whether one comes late."},
     {TOPIC_LONG_QUEUE, "The GPU idles with work already launched",
      "That work waits for an event of another GPU or rank, or another process has the GPU. Look at "
      "the streams that it waits for, and at what else uses the GPU."},
@@ -314,6 +312,11 @@ void check_gaps(Inquiry *inquiry)
         inquiry->explained_idle += gaps->time;
         Finding *finding = report(inquiry, topic == TOPIC_LONG_QUEUE ? IDLE_QUEUED : topic,
                                   gaps->time, gap_kinds[i].title, gap_kinds[i].advice);
+        if (topic == IDLE_OTHER_RANK && inquiry->sweep->source->process->gpus->len > 1) {
+            finding->title = "The GPU idles while the host waits for another GPU";
+            finding->advice = "Give the GPUs equal work, and launch on all before waiting for any. "
+                              "If each has a part of the model, pass it several micro-batches.";
+        }
         finding->span = gaps->worst;
         finding_say(
             inquiry, finding, "It idles %s %s for this, in %s long %s. The longest lasts %s.",
@@ -358,8 +361,7 @@ static const char *advice_for_outliers(Use use)
     if (use == USE_COMMUNICATION)
         return "Another rank was slow in those steps. Analyse all ranks together to find it.";
     return "See what those steps do that others do not, such as checkpoints, evaluation, logging "
-           "or "
-           "longer inputs, and do it less often or in the background.";
+           "or longer inputs, and do it less often or in the background.";
 }
 
 void check_outlier_steps(Inquiry *inquiry)

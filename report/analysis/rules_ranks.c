@@ -234,8 +234,8 @@ void check_communication_overlap(Inquiry *inquiry)
         finding_add(inquiry, lane, hideable_share(lane) * (double)split_total(&lane->split),
                     use_names[USE_COMMUNICATION].key, "Communication does not overlap with compute",
                     "Start collectives early and wait for them late (async_op=True, DDP's "
-                    "bucket_cap_mb, FSDP's "
-                    "prefetching), or send less: reduce in a lower precision, or accumulate "
+                    "bucket_cap_mb, FSDP's prefetching), or send less: reduce in a lower "
+                    "precision, or accumulate "
                     "gradients over steps.");
     for (size_t i = 1; i < ranks->len && hideable_share(ranks->pdata[i]) >= WORTH_A_CHANGE; i++)
         g_ptr_array_add(finding->lanes, ranks->pdata[i]);

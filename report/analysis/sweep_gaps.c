@@ -54,7 +54,8 @@ static void spend(OpenGap *gap, Span span, Site site)
     else if ((use == IDLE_LAUNCH_BOUND || use == IDLE_QUEUED) && sweep->follows_tiny_kernel &&
              is_launched_alone)
         site = (Site){TOPIC_TINY_KERNELS};
-    sweep_charge(sweep, span, site, gap->span);
+    // With no GPU, the whole run is one gap.
+    sweep_charge(sweep, span, site, sweep->source->gpu ? gap->span : span);
 }
 
 // With nothing to name the loader, a pause outside the program's ranges that ends in an upload is
@@ -133,6 +134,13 @@ static void incur_debt(Debt *debt, Site site, int64_t call_start, int64_t gap_st
         *debt = (Debt){site, ROUND_TRIP, 1, call_start};
 }
 
+// A wait that goes on long after this GPU has run dry is for another of the process's.
+static bool awaits_other_gpu(const OpenGap *gap, const Entry *call)
+{
+    return gap->sweep->source->process->gpus->len > 1 &&
+           call->span.end - MAX(call->span.start, gap->span.start) > LONG_GAP;
+}
+
 // What a thread does at `time`, and until when.
 static Slice look_at_host(OpenGap *gap, uint32_t thread, int64_t time)
 {
@@ -150,7 +158,9 @@ static Slice look_at_host(OpenGap *gap, uint32_t thread, int64_t time)
         site.meaning = copy->copy;
         waits = true;
     }
-    if (waits && site.topic != NO_USE)
+    if (site.topic == IDLE_SYNCHRONIZATION && activity.call && awaits_other_gpu(gap, activity.call))
+        site.topic = IDLE_OTHER_RANK;
+    else if (waits && site.topic != NO_USE)
         incur_debt(&sweep->debt, site, (copy ? activity.copy : activity.call)->span.start,
                    gap->span.start);
     bool is_in_collective = site.topic == IDLE_OTHER_RANK;

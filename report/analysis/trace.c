@@ -196,10 +196,12 @@ static void load_facts(Trace *trace)
     while (report_next(report, ranks))
         trace_process(trace, sqlite3_column_int64(ranks, 0))->rank = sqlite3_column_int(ranks, 1);
     g_autoptr(Rows) hosts = report_select(
-        report, "SELECT globalPid, host FROM source_processes JOIN sources ON id = sourceId");
-    while (report_next(report, hosts))
-        trace_process(trace, sqlite3_column_int64(hosts, 0))->host =
-            trace_keep(trace, report_text(report, hosts, 1));
+        report, "SELECT globalPid, host, path FROM source_processes JOIN sources ON id = sourceId");
+    while (report_next(report, hosts)) {
+        TracedProcess *process = trace_process(trace, sqlite3_column_int64(hosts, 0));
+        process->host = trace_keep(trace, report_text(report, hosts, 1));
+        process->source = trace_keep(trace, report_text(report, hosts, 2));
+    }
 }
 
 // Of the last event, or of the recording if that is later.

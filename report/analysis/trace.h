@@ -22,7 +22,7 @@ typedef struct {
 
 typedef struct {
     int64_t id, rank;
-    const char *host;
+    const char *host, *source; // Those of the file that it was merged from, or NULL.
     uint32_t reel;
     Span extent;
     GArray *threads;                // TracedThread

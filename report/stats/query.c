@@ -68,10 +68,15 @@ static int compare_range_starts(const void *left, const void *right)
     return 0;
 }
 
+static bool has_process(const Query *query, int64_t process_or_thread)
+{
+    return selection_has_id(query->selection.pids, pid_of(process_or_thread)) &&
+           selection_has_id(query->selection.processes, process_of(process_or_thread));
+}
+
 static bool has_thread(const Query *query, int64_t thread)
 {
-    return selection_has_id(query->selection.pids, pid_of(thread)) &&
-           selection_has_id(query->selection.tids, tid_of(thread));
+    return has_process(query, thread) && selection_has_id(query->selection.tids, tid_of(thread));
 }
 
 // Adds the instances that the range filter names to `chosen`, and narrows the time to them.
@@ -83,7 +88,7 @@ static bool choose_ranges(Query *query, GHashTable *chosen, GError **error)
     g_autoptr(GPtrArray) instances = g_ptr_array_new();
     for (size_t i = 0; i < ranges->count; i++) {
         Range *range = &ranges->all[i];
-        if (is_named(range, name) && selection_has_id(query->selection.pids, pid_of(range->thread)))
+        if (is_named(range, name) && has_process(query, range->thread))
             g_ptr_array_add(instances, range);
     }
     if (!instances->len)
@@ -181,8 +186,7 @@ Rows *query_work(Query *query, WorkFlags flags)
 static bool take_work(Query *query, Work *work)
 {
     work->gpu = find_gpu(query, work);
-    if (!selection_has_id(query->selection.gpus, work->gpu) ||
-        !selection_has_id(query->selection.pids, pid_of(work->process)))
+    if (!selection_has_id(query->selection.gpus, work->gpu) || !has_process(query, work->process))
         return false;
     uint32_t is_inferred = 0;
     if (query->chosen_launches &&

@@ -12,7 +12,8 @@ typedef struct {
     const char *range; // NAME[@DOMAIN][/INDEX]: GPU work launched in it, other events during it.
     GArray *gpus;      // Each is NULL or holds int64_t ids.
     GArray *pids;
-    GArray *tids; // GPU work goes by the thread that launched it.
+    GArray *tids;      // GPU work goes by the thread that launched it.
+    GArray *processes; // Whole globalPids, as ranks on different hosts can have one pid.
 } Selection;
 
 bool selection_has_id(const GArray *ids, int64_t id);

@@ -59,6 +59,28 @@ BROKEN_SUMS='[(.lanes[].steps | . as $steps | to_entries[] | .key as $i | .value
     assert_output --partial "no range named 'atention'"
 }
 
+@test "steps that run the optimizer are no outliers among those that accumulate gradients" {
+    simulate accumulating
+    assert_equal "$(findings accumulating.json)" ""
+    simulate accumulating:stall=23
+    assert_equal "$(ask '[.lanes[0].steps[] | select(.kind == "outlier") | .number]' accumulating.json)" "[23]"
+    simulate accumulating:marks=0
+    assert_equal "$(ask '[.findings, (.lanes[0].median_step_ns | ms)]' accumulating.json)" "[[],92.1]"
+}
+
+@test "a wait for another GPU is no needless sync, and a GPU that is hardly used is left out" {
+    simulate two_gpus
+    assert_equal "$(findings two_gpus.json)" "ppu_gaps other_rank 20; ppu_gaps queued 10"
+    assert_equal "$(jq -r '.findings[0].title' answer.json)" "The GPU idles while the host waits for another GPU"
+    simulate two_gpus:second=10
+    assert_equal "$(ask '[.findings, [.lanes[].gpu], (.notes | length)]' two_gpus.json)" "[[],[0],1]"
+}
+
+@test "with no GPU work, a finding points at one instance" {
+    jq '.traceEvents |= map(select(.cat == "user_annotation"))' starved.json >host.json
+    assert_equal "$(ask '.findings[] | [.rule, (.end_ns - .start_ns | ms)]' host.json)" '["input_starvation",8]'
+}
+
 @test "each fault is found by its own rule alone, at its cost" {
     assert_equal "$(findings tiny.json)" "tiny_kernels launch_bound 4.2 rows"
     assert_equal "$(findings sparse.json)" "ppu_time_util null 15.4"
@@ -98,6 +120,8 @@ BROKEN_SUMS='[(.lanes[].steps | . as $steps | to_entries[] | .key as $i | .value
 @test "--warm-up and --filter-time choose the steps, and a finding's time can be given back" {
     assert_equal "$(findings --warm-up 8 checkpoints.json)" ""
     assert_equal "$(ask '.lanes[0].steady_steps' --warm-up 0 healthy.json)" 12
+    run -0 asys analyze --warm-up 12 healthy.json
+    assert_output --partial "would leave no step"
     assert_equal "$(ask '[.lanes[0].steps[].number]' --filter-time 100ms/175ms healthy.json)" "[101,102,103]"
     local worst
     worst=$(asys analyze checkpoints.json | grep -Eo '[0-9.]+s/[0-9.]+s')
@@ -144,6 +168,40 @@ BROKEN_SUMS='[(.lanes[].steps | . as $steps | to_entries[] | .key as $i | .value
     assert_equal "$(ask '[.findings[] | .rule, .rank, (.time_per_step_ns | ms)]' bare_*)" '["stragglers",1,4.2]'
     assert_equal "$(findings replicas?.json)" "stragglers compute 4.2"
     assert_equal "$(findings replicas[02].json)" ""
+}
+
+# without_steps FIRST AFTER_LAST FILE takes steps out of a trace.
+without_steps() {
+    jq --arg first "ProfilerStep#$1" --arg after "ProfilerStep#$2" '
+        def start($name): first(.traceEvents[] | select(.name == $name) | .ts);
+        start($first) as $from | start($after) as $to
+        | .traceEvents |= map(select(.ts < $from or .ts >= $to))' "$3" >part.json
+    mv part.json "$3"
+}
+
+@test "steps that one rank's trace lacks invent nothing, and do not thin out a straggler" {
+    local expected="stragglers data_loading 5 data; input_starvation data_loading 5 data"
+    simulate ranks:late=1
+    without_steps 0 8 ranks1.json
+    assert_equal "$(findings ranks?.json)" "$expected"
+    simulate ranks:late=1
+    without_steps 0 8 ranks0.json
+    assert_equal "$(findings ranks[01].json)" "$expected"
+    simulate ranks
+    without_steps 4 7 ranks0.json
+    assert_equal "$(findings ranks?.json)" ""
+}
+
+@test "a straggler with no rank is named by its file, and a rank in two files is noted" {
+    simulate ranks:late=1
+    mkdir job
+    jq 'del(.distributedInfo)' ranks0.json >job/a.json
+    jq 'del(.distributedInfo)' ranks1.json >job/b.json
+    assert_equal "$(ask '.findings[0].title' job/?.json)" "The other ranks wait for b.json, pid 100"
+    asys merge -q -o job job/?.json
+    assert_equal "$(ask '.findings[0].title' job.asysrep)" "The other ranks wait for b.json, pid 100"
+    run -0 asys analyze ranks0.json ranks0.json
+    assert_output --partial "a rank is in more than one file"
 }
 
 @test "exposed communication is a finding, less the wait for a late rank" {

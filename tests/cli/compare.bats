@@ -69,6 +69,8 @@ compared() {
     asys import -q base.json
     sqlite3 base.asysrep "UPDATE asight_meta SET value = 'recovered' WHERE name = 'state'"
     run -4 asys compare --fail-if 'step>+1%' base.json base.asysrep
+    head -c 20000 base.json >cut.json
+    run -4 asys compare --fail-if 'step>+1%' base.json cut.json
     run -1 asys compare base.json no_steps.json
     assert_output --partial "only the old run has steps"
     local condition

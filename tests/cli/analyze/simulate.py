@@ -13,6 +13,7 @@ from contextlib import contextmanager, nullcontext
 PID, AUTOGRAD = 100, 101
 CALL = 5  # All times are microseconds.
 STEPS = 12
+SECOND_GPU = 100  # Its first stream.
 
 
 class Rank:
@@ -54,8 +55,9 @@ class Rank:
         return max(self.now + CALL, self.free_at.get(stream, 0))
 
     def run(self, category, name, start, length, number, stream, **arguments):
-        arguments |= {"device": 0, "stream": stream, "correlation": number}
-        self.add(category, name, start, length, 0, stream, **arguments)
+        device = stream // SECOND_GPU
+        arguments |= {"device": device, "stream": stream, "correlation": number}
+        self.add(category, name, start, length, device, stream, **arguments)
         self.free_at[stream] = start + length
 
     def kernel(self, name, length, stream=7, after=0):
@@ -179,6 +181,32 @@ def marked_layers():
         for _ in range(10):
             job.kernel("gemm_backward", 1000)
         job.kernel("adam", 2000)
+    return [job]
+
+
+def accumulating(marks=1, stall=-1):
+    """Every eighth step also runs the optimizer, for 12 ms."""
+    job = Rank()
+    for step in range(48):
+        with job.range(f"ProfilerStep#{step}") if marks else nullcontext():
+            for _ in range(10):
+                job.kernel("gemm", 1000)
+            with job.range("Optimizer.step#Lion.step") if marks else nullcontext():
+                for _ in range(6 if step % 8 == 7 else 0):
+                    job.kernel("lion", 2000)
+            job.wait()
+            job.work(96_000 if step == stall else 0)
+    return [job]
+
+
+def two_gpus(second=20_000):
+    """The second waits for the first."""
+    job = Rank()
+    for _ in range(STEPS):
+        with job.range("step"):
+            job.kernel("first", 10_000)
+            job.kernel("second", second, SECOND_GPU, after=job.free_at[7])
+            job.wait()
     return [job]
 
 
