@@ -474,8 +474,8 @@ static gboolean key_pressed(CodePane *pane, guint key, guint hardware, GdkModifi
 
 static void resized(CodePane *pane)
 {
-    if (pane->must_reveal && pane->selected != NO_ROW)
-        reveal_selection(pane);
+    if (pane->must_reveal)
+        pane->top = floor(pane->selected - rows_in_view(pane) / 2);
     pane->must_reveal = false;
     scroll_to(pane, pane->top);
 }

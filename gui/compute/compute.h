@@ -29,6 +29,7 @@ typedef struct {
 const HeldLaunch *compute_baseline(void);
 void compute_select(Compute *compute, int64_t id);
 void compute_show_source(Compute *compute, int64_t id, const Where *where);
+void compute_find_sources(Compute *compute, const char *folder);
 // Calls show(data) whenever `widget` is on the screen and the launch or the baseline has changed.
 void compute_watch(Compute *compute, GtkWidget *widget, void (*show)(void *data), void *data);
 // Puts the bar that chooses the launch and the baseline above `content`. Whenever the page is

@@ -11,6 +11,8 @@ enum {
     LINK_ROW = 78,
     BOX_GAP = 44,
     THICKEST = 16,
+    NARROWEST_TITLE = 140,
+    NARROWEST_LONG_NAME = 108,
     LINE_HEIGHT = 18,
     TOPOLOGY_HEIGHT = 400,
     NODE_WIDTH = 168,
@@ -144,8 +146,11 @@ static void draw_link(cairo_t *cr, GtkWidget *widget, const MemoryChart *chart, 
     Change change = link_change(chart, link);
     double room = *change.figure.text ? 48 : 0;
     set_color(cr, theme_color(traffic->bytes > 0 ? COLOR_TEXT : COLOR_DIM_TEXT));
-    double width = draw_text(cr, widget, title, middle - room / 2, y - LINE_HEIGHT - 1, 0.5,
-                             MAX(right - left - room, 1));
+    // Between two memories, the boxes and the arrow say as much as the name.
+    bool is_brief = link >= LINK_L2_READ && right - left - room < NARROWEST_TITLE;
+    double width =
+        draw_text(cr, widget, is_brief ? title + strlen(traffic->title) + strlen(": ") : title,
+                  middle - room / 2, y - LINE_HEIGHT - 1, 0.5, MAX(right - left - room, 1));
     set_color(cr, change_color(change));
     draw_text(cr, widget, change.figure.text, middle - room / 2 + width / 2 + 6,
               y - LINE_HEIGHT - 1, 0, 0);
@@ -214,18 +219,20 @@ static void draw_chart(GtkDrawingArea *area, cairo_t *cr, int width, int height,
     double side = CLAMP(width * 0.1, 60, 120), spare = width - 4 * side,
            upper = upper_height(chart);
     Box threads = {0, 0, side, height};
-    Box l1 = {side + 0.4 * spare, 0, side, upper};
+    Box l1 = {side + (side < NARROWEST_LONG_NAME ? 0.5 : 0.4) * spare, 0, side, upper};
     Box shared = {l1.x, upper + BOX_GAP, side, height - upper - BOX_GAP};
-    Box l2 = {2 * side + 0.7 * spare, 0, side, chart->is_shown[LINK_BULK_COPY] ? height : upper};
+    Box l2 = {(l1.x + width - side) / 2, 0, side, chart->is_shown[LINK_BULK_COPY] ? height : upper};
     Box dram = {width - side, 0, side, l2.height};
     Reading count = reading_of(chart->held, METRIC_THREADS);
     Figure number = units_scaled(count.number, "");
     draw_box(cr, widget, threads, COLOR_GREEN,
              (const char *[]){"Threads", count.why_not ? NULL : number.text, NULL});
     draw_memory(cr, widget, chart, l1, "L1 cache", HARDWARE_L1_HIT_RATE, HARDWARE_L1_THROUGHPUT);
-    draw_memory(cr, widget, chart, shared, "Shared memory", NO_METRIC, NO_METRIC);
+    draw_memory(cr, widget, chart, shared, side < NARROWEST_LONG_NAME ? "Shared" : "Shared memory",
+                NO_METRIC, NO_METRIC);
     draw_memory(cr, widget, chart, l2, "L2 cache", HARDWARE_L2_HIT_RATE, HARDWARE_L2_THROUGHPUT);
-    draw_memory(cr, widget, chart, dram, "Device memory", NO_METRIC, HARDWARE_DRAM_THROUGHPUT);
+    draw_memory(cr, widget, chart, dram, side < NARROWEST_LONG_NAME ? "DRAM" : "Device memory",
+                NO_METRIC, HARDWARE_DRAM_THROUGHPUT);
     draw_links(cr, widget, chart, LINK_GLOBAL_LOAD, LINK_LOCAL_STORE, threads, l1, l1);
     draw_links(cr, widget, chart, LINK_SHARED_LOAD, LINK_SHARED_ATOMIC, threads, shared, shared);
     draw_links(cr, widget, chart, LINK_BULK_COPY, LINK_BULK_COPY, shared, l2, shared);

@@ -62,6 +62,7 @@ static void set_baseline(HeldLaunch *held)
 typedef struct {
     Compute *compute;
     int64_t id;
+    char *folder; // To search for sources, or NULL.
     HeldLaunch *held;
     GError *error;
 } Fetch;
@@ -69,6 +70,8 @@ typedef struct {
 static void fetch_launch(void *data)
 {
     Fetch *fetch = data;
+    if (fetch->folder)
+        kernel_file_search(fetch->compute->file, fetch->folder);
     fetch->held = held_launch_read(fetch->compute->file, fetch->id, &fetch->error);
 }
 
@@ -86,6 +89,9 @@ static void show_fetched(void *data)
         compute->held = g_steal_pointer(&fetch->held);
         tab_set_backend(compute->tab, compute->held->launch.backend);
         tell_watchers(compute);
+        if (fetch->folder && held_launch_missing_sources(compute->held))
+            toast(GTK_WIDGET(compute->tab),
+                  "Some files are not in that folder, or differ from those that ran");
     }
 }
 
@@ -93,19 +99,29 @@ static void free_fetch(void *data)
 {
     Fetch *fetch = data;
     held_launch_unref(fetch->held);
+    g_free(fetch->folder);
     g_clear_error(&fetch->error);
     g_free(fetch);
+}
+
+static void fetch_wanted(Compute *compute, const char *folder)
+{
+    Fetch fetch = {compute, compute->wanted, g_strdup(folder)};
+    compute->is_reading = true;
+    tab_run(compute->tab, fetch_launch, show_fetched, g_memdup2(&fetch, sizeof fetch), free_fetch);
+}
+
+void compute_find_sources(Compute *compute, const char *folder)
+{
+    fetch_wanted(compute, folder);
 }
 
 // One is read at a time, so that holding down an arrow key queues no work.
 void compute_select(Compute *compute, int64_t id)
 {
     compute->wanted = id;
-    if (compute->is_reading || id == compute->held->launch.id)
-        return;
-    compute->is_reading = true;
-    tab_run(compute->tab, fetch_launch, show_fetched,
-            g_memdup2(&(Fetch){compute, id}, sizeof(Fetch)), free_fetch);
+    if (!compute->is_reading && id != compute->held->launch.id)
+        fetch_wanted(compute, NULL);
 }
 
 void compute_show_source(Compute *compute, int64_t id, const Where *where)

@@ -4,7 +4,7 @@
 
 enum {
     INSPECTOR_HEIGHT = 192,
-    STALLS_WIDTH = 340,
+    STALLS_WIDTH = 290,
     FACT_ROWS = 7,
 };
 
@@ -23,6 +23,7 @@ typedef struct {
     MeasureId heat, offered[MEASURE_COUNT];
     bool wants_uncounted, has_whole_files, is_quiet;
     GtkWidget *stack, *arrangements, *languages, *heats, *search, *whole_files, *inspector, *remark;
+    GtkWidget *find_sources;
 } SourcePage;
 
 static CodePane *other_pane(const SourcePage *page, const CodePane *pane)
@@ -91,7 +92,7 @@ static void inspect(SourcePage *page, const Code *code, const CodeRow *row)
     gtk_label_set_max_width_chars(GTK_LABEL(title), 60);
     column_add(GTK_BOX(page->inspector),
                row_of(16, title, label_new(g_strstrip(text), "monospace small"), NULL));
-    GtkBox *inspector = GTK_BOX(row_of(28, row_facts_new(code, row), NULL));
+    GtkBox *inspector = GTK_BOX(row_of(24, row_facts_new(code, row), NULL));
     gtk_widget_set_vexpand(GTK_WIDGET(inspector), TRUE);
     column_add(GTK_BOX(page->inspector), GTK_WIDGET(inspector));
     Bars stalls = code_row_stalls(code, row);
@@ -330,7 +331,10 @@ static void show_source(void *data)
     page->is_quiet = false;
     gtk_widget_set_visible(page->languages, held->uncounted.count && held->listing.count);
     gtk_widget_set_visible(page->arrangements, has_lines(page));
-    gtk_widget_set_visible(page->whole_files, has_lines(page));
+    gtk_widget_set_visible(page->whole_files,
+                           has_lines(page) && held_launch_missing_sources(held) <
+                                                  g_hash_table_size(held->sources));
+    gtk_widget_set_visible(page->find_sources, held_launch_missing_sources(held) > 0);
     g_autofree char *remark = remark_for(page), *tip = shown_text(remark, LONGEST_LINE);
     label_set(page->remark, remark);
     gtk_widget_set_tooltip_text(page->remark, tip);
@@ -361,15 +365,36 @@ static void toggle_whole_files(SourcePage *page)
     show_source(page);
 }
 
+static void folder_chosen(Tab *tab, int response, GtkFileChooser *chooser)
+{
+    g_autoptr(GFile) folder = gtk_file_chooser_get_file(chooser);
+    if (response == GTK_RESPONSE_ACCEPT && folder && g_file_peek_path(folder))
+        compute_find_sources(tab_document(tab, &compute_document), g_file_peek_path(folder));
+    g_object_unref(chooser);
+}
+
+static void ask_for_folder(Tab *tab)
+{
+    GtkFileChooserNative *chooser = gtk_file_chooser_native_new(
+        "Find the sources", GTK_WINDOW(gtk_widget_get_root(GTK_WIDGET(tab))),
+        GTK_FILE_CHOOSER_ACTION_SELECT_FOLDER, NULL, NULL);
+    gtk_native_dialog_set_modal(GTK_NATIVE_DIALOG(chooser), TRUE);
+    g_signal_connect_object(chooser, "response", G_CALLBACK(folder_chosen), tab, G_CONNECT_SWAPPED);
+    gtk_native_dialog_show(GTK_NATIVE_DIALOG(chooser));
+}
+
 static GtkWidget *tools_new(SourcePage *page)
 {
     page->arrangements =
         choices_new((const char *[]){"Both", "CUDA", "Instructions", NULL}, arrange, page);
     page->languages = choices_new((const char *[]){"PTX", "SASS", NULL}, choose_language, page);
+    gtk_widget_set_margin_end(page->arrangements, 6);
     page->heats = gtk_drop_down_new(NULL, NULL);
     page->search =
         g_object_new(GTK_TYPE_SEARCH_ENTRY, "placeholder-text", "Find in the code", NULL);
     page->whole_files = gtk_check_button_new_with_label("Whole files");
+    page->find_sources =
+        text_button_new("Find sources…", G_CALLBACK(ask_for_folder), page->compute->tab);
     page->remark = label_new("", "dim-label small");
     gtk_widget_set_hexpand(page->remark, TRUE);
     g_signal_connect_swapped(page->heats, "notify::selected", G_CALLBACK(heat_picked), page);
@@ -385,8 +410,8 @@ static GtkWidget *tools_new(SourcePage *page)
                         page),
         icon_button_new("go-next-symbolic", "Next hottest line (F4)", G_CALLBACK(go_cooler), page),
         NULL);
-    GtkWidget *tools = row_of(14, page->arrangements, page->languages, heat, page->remark,
-                              page->whole_files, page->search, NULL);
+    GtkWidget *tools = row_of(8, page->arrangements, page->languages, heat, page->remark,
+                              page->find_sources, page->whole_files, page->search, NULL);
     shortcut_add(tools, "<Control>f", focus_search, page);
     shortcut_add(tools, "F4", go_cooler, page);
     shortcut_add(tools, "<Shift>F4", go_hotter, page);

@@ -14,14 +14,22 @@ KernelFile *kernel_file_open(const char *path, GError **error)
     if (!report)
         return NULL;
     KernelFile *file = g_atomic_rc_box_new(KernelFile);
-    *file = (KernelFile){report, g_filename_display_basename(path)};
+    *file = (KernelFile){report, g_filename_display_basename(path),
+                         g_ptr_array_new_with_free_func(g_free)};
     return file;
+}
+
+void kernel_file_search(KernelFile *file, const char *folder)
+{
+    g_ptr_array_add(file->source_folders, g_strdup(folder));
+    compute_report_search(file->report, file->source_folders);
 }
 
 static void clear_file(void *data)
 {
     KernelFile *file = data;
     compute_report_close(file->report);
+    g_ptr_array_unref(file->source_folders);
     g_free(file->title);
 }
 
@@ -108,6 +116,16 @@ const char *held_source_line(const HeldLaunch *held, const char *path, int64_t l
     const HeldSource *source = g_hash_table_lookup(held->sources, path);
     bool exists = source && source->lines && line >= 1 && line <= source->lines->len;
     return exists ? source->lines->pdata[line - 1] : NULL;
+}
+
+unsigned held_launch_missing_sources(const HeldLaunch *held)
+{
+    unsigned count = 0;
+    GHashTableIter sources;
+    g_hash_table_iter_init(&sources, held->sources);
+    for (void *source; g_hash_table_iter_next(&sources, NULL, &source);)
+        count += !((HeldSource *)source)->lines;
+    return count;
 }
 
 bool held_launch_lacks_problem(const HeldLaunch *held, const Advice *problem)

@@ -10,9 +10,12 @@
 typedef struct {
     ComputeReport *report;
     char *title;
+    GPtrArray *source_folders;
 } KernelFile;
 
 KernelFile *kernel_file_open(const char *path, GError **error);
+// Launches that are read from now on look for missing source files under this folder too.
+void kernel_file_search(KernelFile *file, const char *folder);
 void kernel_file_unref(KernelFile *file); // Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(KernelFile, kernel_file_unref)
 
@@ -39,6 +42,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(HeldLaunch, held_launch_unref)
 
 // NULL if it is not to be had.
 const char *held_source_line(const HeldLaunch *held, const char *path, int64_t line);
+
+unsigned held_launch_missing_sources(const HeldLaunch *held);
 
 // Whether the rule that found another launch's problem checked this one, and did not find it.
 bool held_launch_lacks_problem(const HeldLaunch *held, const Advice *problem);

@@ -35,17 +35,17 @@ static LaunchRow row_of_launch(const Launch *launch)
     return row;
 }
 
-static bool is_same_number(double one, double other)
+static bool is_near(double one, double other, double slack)
 {
-    return one == other || (isnan(one) && isnan(other));
+    return fabs(one - other) <= slack * fabs(one) || (isnan(one) && isnan(other));
 }
 
-static bool has_same_limit(const LaunchRow *row, const LaunchRow *earlier)
+static bool has_same_limit(const LaunchRow *row, const LaunchRow *earlier, double slack)
 {
     return row->kernel == earlier->kernel && row->problem == earlier->problem &&
-           is_same_number(row->weight, earlier->weight) &&
-           is_same_number(row->compute, earlier->compute) &&
-           is_same_number(row->memory, earlier->memory) &&
+           is_near(row->weight, earlier->weight, slack) &&
+           is_near(row->compute, earlier->compute, slack) &&
+           is_near(row->memory, earlier->memory, slack) &&
            memcmp(row->grid, earlier->grid, sizeof row->grid) == 0 &&
            memcmp(row->block, earlier->block, sizeof row->block) == 0;
 }
@@ -78,14 +78,19 @@ LaunchList *launch_list_read(ComputeReport *report, bool (*proceed)(void *data, 
     RuleMask bound = 0;
     rules_choose(&bound, "bound", NULL);
     SummaryBuilder *builder = summary_begin(report, ALL_RULES);
+    g_autoptr(GHashTable) last_judged = g_hash_table_new(NULL, NULL); // Row + 1, by original.
     bool is_wanted = true;
     compute_report_rewind(report);
     for (const Launch *launch; is_wanted && (launch = compute_report_next(report));) {
         LaunchRow row = row_of_launch(launch);
-        unsigned original = launch_list_find(list, launch->original);
-        row.limit = original < list->rows->len && has_same_limit(&row, ROW(list, original))
-                        ? ROW(list, original)->limit
-                        : limit_of(report, launch, bound);
+        void *original = GSIZE_TO_POINTER(launch->original);
+        unsigned judged = GPOINTER_TO_UINT(g_hash_table_lookup(last_judged, original));
+        if (judged && has_same_limit(&row, ROW(list, judged - 1), summary_slack(list->rows->len))) {
+            row.limit = ROW(list, judged - 1)->limit;
+        } else {
+            row.limit = limit_of(report, launch, bound);
+            g_hash_table_insert(last_judged, original, GUINT_TO_POINTER(list->rows->len + 1));
+        }
         summary_add(builder, launch);
         g_array_append_val(list->rows, row);
         is_wanted = !proceed || proceed(data, list->rows->len);

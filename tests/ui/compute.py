@@ -20,6 +20,10 @@ def await_selected(ui, language, text):
 
 def browse(report):
     with Viewer(report) as ui:
+        ui.click("By kernel")
+        ui.find("Bank conflicts in shared stores", "cell")
+        ui.click("By launch")
+        ui.find("Grid")
         ui.click("Kernel")
         ui.until(lambda: (names := column(ui, "<false>$")) == sorted(names), "sorted names")
         ui.key("ctrl+f")
@@ -59,9 +63,13 @@ def browse(report):
         ui.click("Occupancy")
         ui.find("Threads per block: 256 → 100.0%", "curve")
         ui.click("Roofline")
-        dot = ui.items("dot")[-1]
+        dot = ui.find(re.compile("product<false>"), "dot")
         ui.click(dot)
-        ui.gone(re.compile(r"· tile<false>$"), "label")
+        ui.find(dot.text, "label")
+
+        ui.click("Launches")
+        ui.click("Divergent branch")
+        await_selected(ui, "CUDA", "// branches")
 
 
 def compare(before, after):

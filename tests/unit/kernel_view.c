@@ -18,9 +18,9 @@
 #define assert_close(actual, expected) assert_true(fabs((actual) / (expected)-1) < 1e-9)
 #define PUT(id, number) put(writer, 0, known_metrics[id].name, number)
 
-static ComputeWriter *start_report(void)
+static ComputeWriter *start_report(bool imports_sources)
 {
-    ComputeWriter *writer = compute_writer_new(NULL, g_get_tmp_dir(), true, NULL);
+    ComputeWriter *writer = compute_writer_new(NULL, g_get_tmp_dir(), imports_sources, NULL);
     compute_write_process(writer, 7, "app");
     compute_write_device(writer, &(ComputeDevice){0, "Some GPU", 90, "gpu"});
     return writer;
@@ -79,7 +79,7 @@ static void changes_say_how_much_and_which_way(void **state)
 
 static void a_measured_launch_has_its_place_and_its_traffic(void **state)
 {
-    g_autoptr(ComputeWriter) writer = start_report();
+    g_autoptr(ComputeWriter) writer = start_report(true);
     begin_launch(writer);
     PUT(HARDWARE_DURATION, 1e6);
     PUT(HARDWARE_DRAM_READ, 3e8);
@@ -123,7 +123,7 @@ static double percent_at(const HeldLaunch *held, Varied varied, double amount)
 
 static void curves_vary_one_need_of_the_block(void **state)
 {
-    g_autoptr(ComputeWriter) writer = start_report();
+    g_autoptr(ComputeWriter) writer = start_report(true);
     begin_launch(writer);
     PUT(METRIC_MAX_WARPS, 64);
     PUT(METRIC_LIMIT_BLOCKS, 32);
@@ -157,8 +157,8 @@ static HeldLaunch *scattered_kernel(unsigned seed, int added, double *samples)
         g_string_append_printf(text, "line(%d);\n", line);
     g_autofree char *path = NULL;
     g_close(g_file_open_tmp(NULL, &path, NULL), NULL);
-    assert_true(g_file_set_contents_full(path, text->str, -1, 0, 0600, NULL));
-    g_autoptr(ComputeWriter) writer = start_report();
+    assert_true(g_file_set_contents(path, text->str, -1, NULL));
+    g_autoptr(ComputeWriter) writer = start_report(true);
     begin_launch(writer);
     for (int i = 0; i < INSTRUCTIONS; i++) {
         int line = g_rand_int_range(random, 1, LINES + 1), count = g_rand_int_range(random, 1, 4);
@@ -220,6 +220,32 @@ static void going_by_heat_visits_each_row_once(void **state)
     assert_int_equal(visits, INSTRUCTIONS);
 }
 
+static void a_moved_source_is_found_only_if_it_is_the_same(void **state)
+{
+    g_autofree char *folder = g_dir_make_tmp(NULL, NULL);
+    g_autofree char *path = g_build_filename(folder, "k.cu", NULL);
+    g_autofree char *below = g_build_filename(folder, "below", NULL);
+    g_autofree char *moved = g_build_filename(below, "k.cu", NULL);
+    g_mkdir(below, 0700);
+    g_file_set_contents(path, "ran();", -1, NULL);
+    g_autoptr(ComputeWriter) writer = start_report(false);
+    begin_launch(writer);
+    put(writer, compute_write_instruction(writer, &(ComputeInstruction){"k", 0, CODE_SASS, 0, "NOP", path, 1}),
+        known_metrics[HARDWARE_SAMPLES].name, 1);
+    compute_end_launch(writer);
+g_autoptr(KernelFile) file = finish_report(writer);
+g_unlink(path);
+    for (int is_same = 0; is_same < 2; is_same++) {
+        g_file_set_contents(moved, is_same ? "ran();" : "edited();", -1, NULL);
+        kernel_file_search(file, folder);
+        g_autoptr(HeldLaunch) found = held_launch_read(file, 0, NULL);
+        assert_int_equal(held_launch_missing_sources(found), !is_same);
+    }
+    g_unlink(moved);
+    g_rmdir(below);
+    g_rmdir(folder);
+}
+
 static bool stop_at_two(void *data, size_t launches)
 {
     return launches < 2;
@@ -227,7 +253,7 @@ static bool stop_at_two(void *data, size_t launches)
 
 static void launches_that_repeat_keep_their_own_limits(void **state)
 {
-    g_autoptr(ComputeWriter) writer = start_report();
+    g_autoptr(ComputeWriter) writer = start_report(true);
     for (int i = 0; i < 4; i++) {
         begin_launch(writer);
         PUT(HARDWARE_DURATION, 1000);
@@ -250,7 +276,7 @@ static void launches_that_repeat_keep_their_own_limits(void **state)
 
 static void a_link_that_both_ends_report_is_one(void **state)
 {
-    g_autoptr(ComputeWriter) writer = start_report();
+    g_autoptr(ComputeWriter) writer = start_report(true);
     compute_write_device(writer, &(ComputeDevice){1, "Some GPU", 90, "gpu"});
     assert_true(compute_writer_finish(writer, NULL));
     sqlite3 *db;
@@ -281,6 +307,7 @@ int main(void)
         cmocka_unit_test(curves_vary_one_need_of_the_block),
         cmocka_unit_test(folding_loses_no_line_and_edits_keep_their_baseline),
         cmocka_unit_test(going_by_heat_visits_each_row_once),
+        cmocka_unit_test(a_moved_source_is_found_only_if_it_is_the_same),
         cmocka_unit_test(launches_that_repeat_keep_their_own_limits),
         cmocka_unit_test(a_link_that_both_ends_report_is_one),
     };
