@@ -68,8 +68,8 @@ def browse(report):
         ui.find(dot.text, "label")
 
         ui.click("Launches")
-        ui.click("Divergent branch")
-        await_selected(ui, "CUDA", "// branches")
+        ui.click(re.compile("^trips<false> · "))
+        await_selected(ui, "CUDA", "// trips")
 
 
 def compare(before, after):

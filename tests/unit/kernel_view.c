@@ -230,11 +230,13 @@ static void a_moved_source_is_found_only_if_it_is_the_same(void **state)
     g_file_set_contents(path, "ran();", -1, NULL);
     g_autoptr(ComputeWriter) writer = start_report(false);
     begin_launch(writer);
-    put(writer, compute_write_instruction(writer, &(ComputeInstruction){"k", 0, CODE_SASS, 0, "NOP", path, 1}),
+    put(writer,
+        compute_write_instruction(writer,
+                                  &(ComputeInstruction){"k", 0, CODE_SASS, 0, "NOP", path, 1}),
         known_metrics[HARDWARE_SAMPLES].name, 1);
     compute_end_launch(writer);
-g_autoptr(KernelFile) file = finish_report(writer);
-g_unlink(path);
+    g_autoptr(KernelFile) file = finish_report(writer);
+    g_unlink(path);
     for (int is_same = 0; is_same < 2; is_same++) {
         g_file_set_contents(moved, is_same ? "ran();" : "edited();", -1, NULL);
         kernel_file_search(file, folder);
