@@ -140,6 +140,7 @@ int main(int argc, char **argv)
     if (viewer.settings.screenshot) {
         state_disable();
         g_setenv("GTK_A11Y", "none", FALSE);
+        g_setenv("GSETTINGS_BACKEND", "memory", FALSE);
     }
     // Numbers in tables and files never follow the locale.
     gtk_disable_setlocale();

@@ -181,10 +181,10 @@ void tab_refuse(Tab *tab, const char *message)
 {
     // The other files of the command line may be those that it was meant for.
     g_autofree char *text = g_strdup_printf("%s: %s", tab->title, message);
-if (!tab->settings->screenshot)
- toast(GTK_WIDGET(tab), text);
-else if (!tab->error)
- fail_usage(&tab->error, "%s", text);
+    if (!tab->settings->screenshot)
+        toast(GTK_WIDGET(tab), text);
+    else if (!tab->error)
+        fail_usage(&tab->error, "%s", text);
 }
 
 static void apply_settings(Tab *tab, const ViewerSettings *settings)

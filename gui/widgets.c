@@ -148,7 +148,7 @@ GtkWidget *icon_button_new(const char *icon, const char *tooltip, GCallback clic
 {
     GtkWidget *button = styled(gtk_button_new_from_icon_name(icon), "flat");
     gtk_widget_set_tooltip_text(button, tooltip);
-gtk_widget_set_focus_on_click(button, FALSE);
+    gtk_widget_set_focus_on_click(button, FALSE);
     gtk_accessible_update_property(GTK_ACCESSIBLE(button), GTK_ACCESSIBLE_PROPERTY_LABEL, tooltip,
                                    -1);
     g_signal_connect_swapped(button, "clicked", clicked, data);

@@ -95,7 +95,7 @@ static void read_stack(Details *details, Report *report, int64_t stack)
             return;
         const char *path = report_text(report, rows, 2), *slash = strrchr(path, '/');
         const char *line = report_text(report, rows, 3);
-g_autofree char *name = name_shorten_function(report_text(report, rows, 1));
+        g_autofree char *name = name_shorten_function(report_text(report, rows, 1));
         g_ptr_array_add(details->stack,
                         *path ? g_strdup_printf("%s (%s%s%s)", name, slash ? slash + 1 : path,
                                                 *line ? ":" : "", line)

@@ -53,8 +53,9 @@ static void add_change(Sheet *sheet, const char *kind, const char *name, const C
     if (!change->old && !change->new)
         return;
     double difference = change->new - change->old;
-    sheet_add(sheet, (Cell[]){cell_text(kind), cell_text(*name ? name : "(none)"), cell_real(change->old, 0),
-                              cell_real(change->new, 0), cell_real(difference, 0),
+    sheet_add(sheet, (Cell[]){cell_text(kind), cell_text(*name ? name : "(none)"),
+                              cell_real(change->old, 0), cell_real(change->new, 0),
+                              cell_real(difference, 0),
                               cell_real(change->old ? 100 * difference / change->old : NAN, 1),
                               cell_real(change->noise, 0), cell_text(verdicts[change->verdict])});
 }

@@ -409,10 +409,10 @@ static char *label_of(const char *text, EventTable table)
     if (strlen(text) > LONGEST_SHORTENED_NAME)
         return g_strdup(text);
     if (table == TABLE_KERNELS) {
-// Every collective of NCCL's begins so.
-const char *prefix = "ncclDevKernel_";
-return name_shorten_kernel(g_str_has_prefix(text, prefix) ? text + strlen(prefix) : text);
-}
+        // Every collective of NCCL's begins so.
+        const char *prefix = "ncclDevKernel_";
+        return name_shorten_kernel(g_str_has_prefix(text, prefix) ? text + strlen(prefix) : text);
+    }
     if (table == TABLE_CPU_SAMPLES)
         return name_shorten_function(text);
     // PyTorch's "aten::mm, seq = 7, op_id = 12, sizes = [[2, 3]]".
@@ -436,8 +436,8 @@ const Name *survey_name(Survey *survey, const char *text, EventTable table)
     *name = (Name){
         .text = g_string_chunk_insert(survey->texts, text),
         .hash = g_str_hash(pattern),
-        .is_collective = g_str_has_prefix(text, "nccl") || g_str_has_prefix(label, "nccl") || g_str_has_prefix(label, "rccl") ||
-                         g_str_has_prefix(label, "pccl"),
+        .is_collective = g_str_has_prefix(text, "nccl") || g_str_has_prefix(label, "nccl") ||
+                         g_str_has_prefix(label, "rccl") || g_str_has_prefix(label, "pccl"),
         .is_library_work = g_str_has_prefix(text, "autograd::engine::") ||
                            g_str_has_prefix(text, "nccl") || g_str_has_prefix(text, "cublas") ||
                            g_str_has_prefix(text, "cudnn"),

@@ -43,9 +43,9 @@ class Viewer:
         """Pass an earlier viewer's `home` to keep what it remembered."""
         self.folder = tempfile.TemporaryDirectory()
         self.log = Path(self.folder.name, "stderr")
+        screen = "-fbdir", self.folder.name, "-screen", "0", f"{size[0]}x{size[1]}x24"
         self.xvfb = subprocess.Popen(
-            ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-noreset", "-fbdir", self.folder.name]
-            + ["-screen", "0", f"{size[0]}x{size[1]}x24"],
+            ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-noreset", *screen],
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             text=True,

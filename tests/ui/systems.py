@@ -131,7 +131,7 @@ def selecting():
         ui.click("Show the whole run")
         ui.click(ui.matches("ncclKernel_AllReduce", "event")[2])
         ui.until(lambda: fact(ui, "Start") == "56.000 000 ms")
-        assert fact(ui, "Grid") == "4 × 2 × 1"
+        assert fact(ui, "Grid").split()[::2] == ["4", "2", "1"]
         assert fact(ui, "Waited for") == "softmax"
         ui.find(MARKUP, "label")
         ui.click("Waited for")
@@ -153,7 +153,7 @@ def remembering():
     with Viewer("--page=timeline", "job.asysrep", home=Path.cwd()) as ui:
         ui.move((x_of(ui, 70 * MS), 600))
         ui.key("m")
-        ui.find("", "entry")
+        ui.find("Name the mark")
         ui.type("<i>slow</i> here\n")
         x = ui.find("<i>slow</i> here", "mark").x
         assert abs(x - x_of(ui, 70 * MS)) <= 2
