@@ -7,6 +7,7 @@ from pathlib import Path
 
 import acu
 import acu_gpu
+import debugger
 import device
 import gpu
 import importing
@@ -28,6 +29,7 @@ PARTS_WITH_NO_GPU = {
     "device": device.run,
     "memcheck": memcheck.run,
     "acu": acu.run,
+    "gdb": debugger.run,
     "objdump": objdump.run,
 }
 

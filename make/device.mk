@@ -13,7 +13,8 @@ $(call in_every_flavour,$(BINARY_SOURCES) $(DEVICE_SOURCES)): OBJECT_FLAGS += -f
 $(call in_every_flavour,$(DEVICE_SOURCES)): OBJECT_FLAGS += -ffp-contract=off -fno-math-errno
 
 # The executor's lane loops are written to be vectorised, and read slots as several types.
-EXECUTOR_SOURCES := $(wildcard $(addprefix runtime/exec/,quick/*.c ops/*.c values.c warp.c block.c)) runtime/observe/hooks.c
+EXECUTOR_SOURCES := $(wildcard $(addprefix runtime/exec/,quick/*.c ops/*.c values.c warp.c block.c)) \
+	runtime/observe/hooks.c runtime/observe/debugging.c
 $(call objects,plain,$(EXECUTOR_SOURCES)): OBJECT_FLAGS += -O3 -fno-trapping-math
 $(call in_every_flavour,$(DEVICE_SOURCES)): OBJECT_FLAGS += -fno-strict-aliasing
 $(call in_every_flavour,runtime/exec/quick/avx2.c): OBJECT_FLAGS += -mavx2 -mfma

@@ -1,7 +1,7 @@
 // Our own JSON, which holds all that is known. docs/memcheck/formats.md describes it.
 
+#include "common/json_writer.h"
 #include "memcheck/formats.h"
-#include "memcheck/json_writer.h"
 
 #include <inttypes.h>
 

@@ -4,6 +4,7 @@
 #include "collect/program.h"
 #include "memcheck/inbox.h"
 #include "memcheck/outputs.h"
+#include "runtime/core_settings.h"
 
 #include <sys/wait.h>
 
@@ -40,6 +41,10 @@ static int check(const Options *options, Program *program)
         return DEVICE_FAILED_STATUS;
     }
     results->device = &device;
+    if (options->dumps_core)
+        g_setenv("UMD_" CORE_ON_EXCEPTION_VARIABLE, "1", TRUE);
+    if (options->core_name)
+        g_setenv("UMD_" CORE_FILE_VARIABLE, options->core_name, TRUE);
     outputs_update(outputs);
     if (!program_start(program, options->command, true, &error))
         return say_error(error);

@@ -46,6 +46,9 @@ typedef struct {
     NameStyle *name_style;
     const char *source_root;
 
+    bool dumps_core;
+    const char *core_name;
+
     int error_status, warning_status;
     bool checks_exit_code;
     bool allows_unchecked;

@@ -1,8 +1,8 @@
 // SARIF 2.1.0, which code hosts show on the lines of a pull request.
 
+#include "common/json_writer.h"
 #include "common/version.h"
 #include "memcheck/formats.h"
-#include "memcheck/json_writer.h"
 
 #include <inttypes.h>
 

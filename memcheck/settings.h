@@ -20,4 +20,7 @@ typedef struct {
         ON_ERROR_END_CONTEXT,
     } on_device_error;
     uint32_t padding;
+    // Then the host's accesses are not watched, since that is done by signals, which GDB would stop
+    // at.
+    bool is_under_debugger;
 } Settings;

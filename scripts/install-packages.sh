@@ -7,7 +7,7 @@ declare -A packages=(
     [build]="gcc g++ binutils libc6-dev pkg-config libglib2.0-dev libsqlite3-dev libyajl-dev
              libdw-dev libc++abi-dev liblz4-dev libzstd-dev zlib1g-dev uthash-dev
              python3 python3-venv ca-certificates"
-    [test]="libcmocka-dev clang sqlite3 jq procps groff-base cmake libxml2-utils python3-dev
+    [test]="gdb libcmocka-dev clang sqlite3 jq procps groff-base cmake libxml2-utils python3-dev
             xvfb xdotool xclip fonts-dejavu-core"
     [ui]="libgtk-4-dev libadwaita-1-dev librsvg2-common"
     [lint]="git libcmocka-dev clang-format clang-tidy shellcheck"

@@ -188,9 +188,9 @@ static bool find_section(const Module *module, const char *name, const PtxSectio
     return *data;
 }
 
-// A module with no debug information has no units.
-static bool open_info(DebugInfo *info, Module *module, Arena *arena, Problem *problem)
+bool debug_info_open(DebugInfo *info, const PtxModule *shown, Arena *arena, Problem *problem)
 {
+    Module *module = (Module *)shown;
     static const PtxSectionData empty = {.bytes = (const uint8_t *)""};
     const PtxSectionData *abbreviations = &empty;
     *info = (DebugInfo){module, &empty};
@@ -219,7 +219,7 @@ bool debug_index_build(Module *module, DebugIndex *index,
     if (!index->is_built) {
         Arena scratch = {.limit = module->arena.limit};
         DebugInfo info;
-        bool ok = open_info(&info, module, &scratch, problem);
+        bool ok = debug_info_open(&info, &module->public, &scratch, problem);
         for (size_t i = 0; ok && i < info.unit_count; i++)
             ok = add(&info, &info.units[i], problem);
         arena_free(&scratch);
@@ -259,7 +259,7 @@ static bool read_attribute(const DebugInfo *info, const DebugUnit *unit, Cursor 
 {
     uint64_t form = specification.form, start = cursor->offset;
     uint32_t width = forms[form].width;
-    *value = (DebugAttribute){specification.name, forms[form].kind, start};
+    *value = (DebugAttribute){specification.name, forms[form].kind, start, .form = form};
     if (width == UP_TO_NUL) {
         value->string = (const char *)cursor->data;
         return cursor_take(cursor, strnlen(value->string, cursor->size) + 1, &value->block,

@@ -37,6 +37,7 @@ typedef struct {
     uint64_t number;
     const char *string;
     Cursor block;
+    uint32_t form; // DW_FORM_
 } DebugAttribute;
 
 typedef struct {
@@ -53,6 +54,10 @@ typedef struct {
 bool debug_index_build(Module *module, DebugIndex *index,
                        bool (*add)(const DebugInfo *, const DebugUnit *, Problem *),
                        Problem *problem);
+
+// For a module that no other thread uses, in place of an index. One with no information has no
+// units.
+bool debug_info_open(DebugInfo *info, const PtxModule *module, Arena *arena, Problem *problem);
 
 bool debug_entry_read(const DebugInfo *info, uint64_t offset, DebugEntry *entry, Problem *problem);
 

@@ -38,6 +38,9 @@ bool hggcObserverInitialize(const HggcDevice *services, HggcObserver *observer)
     device = services;
     if (!findings_open())
         return false;
+    // ppu-gdb always loads this agent.
+    if (settings.is_under_debugger && !memchr(settings.runs, true, sizeof settings.runs))
+        return true;
     for (size_t i = 0; i < COUNT_OF(starts); i++) {
         if (i && !(observer = device->addObserver()))
             return false;

@@ -14,6 +14,10 @@ enum {
     KEY_UNCHECKED,
 };
 
+enum {
+    MOST_SITES_ANNOUNCED = 8
+};
+
 // Something that the journal has been told.
 typedef struct {
     Keyed keyed;
@@ -176,9 +180,8 @@ static void write_object(const Object *object)
     journal_number(object->freed_by);
 }
 
-void finding_report(const Finding *finding)
+static void write_finding(const Finding *finding)
 {
-    KEEP_ERRNO;
     LOCK(&lock);
     Told *entry = find(finding->kind, finding->key[0], finding->key[1]);
     if (!entry || !entry->tally) {
@@ -206,6 +209,46 @@ void finding_report(const Finding *finding)
     if (finding->object)
         write_object(&object);
     journal_end();
+}
+
+static void announce(const Finding *finding)
+{
+    struct HggcThreadIndex threads[MOST_SITES_ANNOUNCED];
+    HggcAnnouncement announcement = {.isError = kinds[finding->kind].severity == SEVERITY_ERROR,
+                                     .threads = threads};
+    char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    if (!out)
+        return;
+    fprintf(out, "%s%s%s", finding->title, finding->details ? "\n" : "",
+            finding->details ? finding->details : "");
+    for (uint32_t i = 0; i < finding->site_count && i < COUNT_OF(threads); i++) {
+        const Site *site = &finding->sites[i];
+        if (!site->has_thread)
+            continue;
+        struct HggcThreadIndex *who = &threads[announcement.threadCount++];
+        memcpy(who->block, site->block, sizeof who->block);
+        memcpy(who->thread, site->thread, sizeof who->thread);
+        if (finding->site_count == 1)
+            continue;
+        fprintf(out, "\n%s: thread (%u,%u,%u) in block (%u,%u,%u)", site->role ?: "Origin",
+                who->thread[0], who->thread[1], who->thread[2], who->block[0], who->block[1],
+                who->block[2]);
+        place_print(site->place, out);
+    }
+    if (fclose(out) == 0) {
+        announcement.text = text;
+        device->announce(&announcement);
+    }
+    free(text);
+}
+
+void finding_report(const Finding *finding)
+{
+    KEEP_ERRNO;
+    write_finding(finding);
+    announce(finding);
 }
 
 void finding_unchecked(const HggcLaunch *launch, const char *reason)

@@ -211,6 +211,13 @@ void place_write(Place place)
     visit_frames(place, true);
 }
 
+void place_print(Place place, FILE *out)
+{
+    const Line *line = place ? entry_of(place)->spot->line : NULL;
+    if (line)
+        fprintf(out, " at %s:%u", line->file, line->line);
+}
+
 static void hold_for_fork(void)
 {
     pthread_mutex_lock(&lock);

@@ -21,5 +21,8 @@ void places_start(const HggcObserver *observer);
 // Appends the kernel and the frames to the open record of the journal.
 void place_write(Place place);
 
+// As " at FILE:LINE", for its innermost frame. Nothing if that has no line.
+void place_print(Place place, FILE *out);
+
 // A copy that lasts for ever, and is the same for equal texts. NULL without memory.
 const char *lasting_text(const char *text);

@@ -3,6 +3,7 @@
 #include "runtime/driver/backing.h"
 #include "runtime/driver/context.h"
 #include "runtime/notice.h"
+#include "runtime/observe/debugger.h"
 #include "runtime/settings.h"
 
 #include <errno.h>
@@ -213,6 +214,26 @@ static CUresult parse_input(Code *code, const CodeInput *input, Problem *problem
     CUresult result = parse_text(code, image.bytes, problem);
     fatbin_unload(&image);
     return result;
+}
+
+void code_show_to_debugger(const Code *code)
+{
+    const HggcObserver *observer = observers_debugger();
+    if (!observer || !observer->debugger->moduleLoaded)
+        return;
+    for (const CodeInput *input = code->inputs; input < code->inputs + code->input_count; input++) {
+        Problem ignored; // It is told when the code is used.
+        FatbinEntry entry;
+        FatbinImage image = {input->bytes};
+        if (input->is_linked || elf_has_magic(input->bytes) ||
+            (fatbin_has_magic(input->bytes) &&
+             !(choose(input->bytes, FATBIN_PTX, &entry, &ignored) && entry.kind &&
+               fatbin_load(&entry, &image, &ignored))))
+            continue;
+        observer->debugger->moduleLoaded(observer->data, (const char *)image.bytes.data,
+                                         image.bytes.size);
+        fatbin_unload(&image);
+    }
 }
 
 static void open_cubin(CodeInput *input)

@@ -34,6 +34,7 @@ CUresult code_add_file(Code *code, const char *path, Problem *problem);
 
 // Fills in the modules. Code that has no PTX fails the run.
 CUresult code_parse(Code *code, Problem *problem);
+void code_show_to_debugger(const Code *code);
 void code_free(Code *code);
 
 // All the inputs as one image, for free().

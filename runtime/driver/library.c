@@ -43,10 +43,12 @@ static CUresult publish(Library *library, CUresult result, Library **published)
 {
     if (result == CUDA_SUCCESS && !handle_add(&library->handle))
         result = CUDA_ERROR_OUT_OF_MEMORY;
-    if (result == CUDA_SUCCESS)
-        *published = library;
-    else
+    if (result != CUDA_SUCCESS) {
         library_release(library);
+        return result;
+    }
+    code_show_to_debugger(&library->code);
+    *published = library;
     return result;
 }
 

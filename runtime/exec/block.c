@@ -49,6 +49,7 @@ Block *block_create(Grid *grid, uint32_t core)
     Block *block = (Block *)memory;
     *block = (Block){.grid = grid, .core = core, .mapped_size = size, .shared = memory + shared_at};
     block->is_observed = grid->watchers != 0;
+    bool is_debugged = block->is_observed && grid->program->observers->debugger;
     block->exemptions = memset(block + 1, 0, exemptions_size);
     // What an earlier kernel left there must not decide what this one does with unwritten memory.
     memset(block->shared, 0, grid->shared_size);
@@ -65,6 +66,9 @@ Block *block_create(Grid *grid, uint32_t core)
         };
         block->warps[i] = warp;
         givens_set(warp);
+        // A replay must find the same in unwritten local memory.
+        for (uint32_t lane = 0; is_debugged && lane < WARP_SIZE; lane++)
+            memset(warp->stacks + (size_t)lane * grid->stack_size, 0, grid->program->stack_size);
     }
     return block;
 }
@@ -151,12 +155,31 @@ static void run_round(Block *block)
     }
 }
 
+static void run_steered_round(Block *block)
+{
+    bool any_ran = false;
+    for (uint32_t left = block->runnable; left && !block->has_faulted;) {
+        uint32_t index = choose_warp(block, left);
+        left &= ~(1u << index);
+        if (observe_may_run(block, index)) {
+            any_ran = true;
+            warp_run(block->warps[index]);
+        } else {
+            block->made_progress = true;
+        }
+    }
+    block->gives_way |= !any_ran;
+}
+
 BlockState block_run(Block *block)
 {
     block->polled = block->gives_way = false;
     for (uint32_t round = 0; round < ROUNDS_IN_A_TURN && !block->gives_way; round++) {
         block->made_progress = false;
-        run_round(block);
+        if (block->debugger)
+            run_steered_round(block);
+        else
+            run_round(block);
         if (block->live && !block->runnable && !block->has_faulted)
             report_deadlock(block, true);
         if (!block->live || block->has_faulted)

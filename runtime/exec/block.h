@@ -25,6 +25,8 @@ typedef struct Grid {
     HggcLaunch *shown;
     bool has_seed;
     uint64_t seed;
+    uint64_t wanted_block; // One more than the number of a block that is to start out of turn.
+    bool is_muted;
     _Atomic FaultKind fault;
 } Grid;
 
@@ -60,6 +62,8 @@ struct Block {
     size_t mapped_size;
     uint8_t *shared;
     bool is_observed;
+    bool has_polled; // Since the debugger last asked.
+    const HggcObserver *debugger;
     HggcBlock shown;
     Exemption *exemptions; // By Watch.exemption.
     struct {

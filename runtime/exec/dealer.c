@@ -10,6 +10,7 @@
 #include "runtime/settings.h"
 
 #include <sched.h>
+#include <stdlib.h>
 #include <xmmintrin.h>
 
 enum {
@@ -38,6 +39,8 @@ typedef struct {
     uint64_t next, end; // Claimed and not yet started.
     Block *resident;
     Block *spare;
+    uint64_t *early; // The blocks that a debugger had started out of turn.
+    size_t early_count;
     uint32_t idle_turns;
     uint64_t fingerprint;
     bool is_stuck;           // Its threads poll, and nothing in them changes.
@@ -55,13 +58,9 @@ static bool claim(Core *core)
     return core->next < core->end;
 }
 
-static bool admit(Core *core)
+static bool start(Core *core, uint64_t number)
 {
     Dealer *dealer = core->dealer;
-    if (core->next >= core->end &&
-        ((core->resident && dealer->extra_blocks + 1 >= dealer->grid->launch->resident_blocks) ||
-         !claim(core)))
-        return false;
     Block *block = core->spare ? core->spare : block_create(dealer->grid, core->number);
     if (!block) {
         report_launch_failure(dealer->grid, FAULT_HOST_MEMORY, "the host is out of memory");
@@ -72,8 +71,43 @@ static bool admit(Core *core)
     core->spare = block->next;
     block->next = core->resident;
     core->resident = block;
-    block_start(block, core->next++);
+    block_start(block, number);
     return true;
+}
+
+static bool began_early(const Core *core, uint64_t number)
+{
+    for (size_t i = 0; i < core->early_count; i++) {
+        if (core->early[i] == number)
+            return true;
+    }
+    return false;
+}
+
+static bool admit(Core *core)
+{
+    Dealer *dealer = core->dealer;
+    do {
+        if (core->next >= core->end &&
+            ((core->resident &&
+              dealer->extra_blocks + 1 >= dealer->grid->launch->resident_blocks) ||
+             !claim(core)))
+            return false;
+    } while (began_early(core, core->next++));
+    return start(core, core->next - 1);
+}
+
+static void admit_wanted(Core *core)
+{
+    Grid *grid = core->dealer->grid;
+    uint64_t *early = reallocarray(core->early, core->early_count + 1, sizeof *early);
+    if (early) {
+        core->early = early;
+        start(core, early[core->early_count++] = grid->wanted_block - 1);
+    } else {
+        report_launch_failure(grid, FAULT_HOST_MEMORY, "the host is out of memory");
+    }
+    grid->wanted_block = 0;
 }
 
 static void retire(Core *core, Block **link)
@@ -179,6 +213,8 @@ static void work(void *job, uint32_t number)
     core.dealer->working++;
     while (!grid->fault && (core.resident || admit(&core))) {
         take_turn(&core);
+        if (grid->wanted_block)
+            admit_wanted(&core);
         if (cancelled && *cancelled)
             grid_claim_fault(grid, FAULT_CANCELLED);
     }
@@ -187,6 +223,7 @@ static void work(void *job, uint32_t number)
     while (core.resident)
         retire(&core, &core.resident);
     destroy_all(core.spare);
+    free(core.early);
     _mm_setcsr(programs_mxcsr);
 }
 

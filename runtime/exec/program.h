@@ -85,6 +85,7 @@ typedef struct Node {
     uint8_t input_count;
     uint8_t flow;
     bool is_guarded;
+    bool begins_instruction; // Only where registers are kept.
     int32_t immediate;
     uint32_t target; // A node of the same function, or how many an inner product covers.
     uint8_t step;    // The nodes in each step of an inner product.
@@ -123,6 +124,7 @@ struct Function {
     const Op *ops;
     uint32_t frame_size;
     FramePlace *places;
+    const uint32_t *frame_offsets;    // By variable.
     uint32_t cycle;                   // Functions that can reach each other have the same.
     uint32_t first_slot[WIDTH_COUNT]; // offsets
     uint32_t slot_count[WIDTH_COUNT];
@@ -160,6 +162,7 @@ enum {
 
 typedef struct Program {
     Arena arena;
+    Image *image;
     const Function *kernel;
     Given *givens;
     uint32_t given_count;

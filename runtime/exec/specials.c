@@ -193,3 +193,14 @@ void givens_set(Warp *warp)
             set_line(value, given->width == WIDTH_WIDE, uniform_given(warp, given), 0);
     }
 }
+
+void givens_reload_parameters(Warp *warp)
+{
+    const Program *program = warp->block->grid->program;
+    for (const Given *given = program->givens; given < program->givens + program->given_count;
+         given++) {
+        if (given->kind == GIVEN_PARAMETER && given->width != WIDTH_PREDICATE)
+            set_line(slot(warp, given->slot), given->width == WIDTH_WIDE,
+                     uniform_given(warp, given), 0);
+    }
+}

@@ -16,3 +16,4 @@ int special_block_axis(uint32_t number);
 
 // Sets all but the block's index.
 void givens_set(Warp *warp);
+void givens_reload_parameters(Warp *warp);

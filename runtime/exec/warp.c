@@ -100,6 +100,7 @@ const Op *warp_consider_yielding(Warp *warp, const Op *op)
     warp->polled = warp->stored = false;
     warp->budget = WARP_BUDGET;
     warp->block->polled |= polled;
+    warp->block->has_polled |= polled;
     warp->block->made_progress |= !spins;
     if (!spins && ++warp->renewals % RENEWALS_IN_A_SLICE)
         return warp_go_to(warp, op);

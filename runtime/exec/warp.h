@@ -50,7 +50,9 @@ struct Warp {
     uint32_t stack_size;
     uint32_t renewals;
     uint32_t slices_in_a_row;
-    LaneMask threads; // The lanes that exist.
+    LaneMask threads;   // The lanes that exist.
+    uint32_t transfers; // Calls and returns.
+    const Op *shown_op; // The last that observers were told of.
     Group groups[WARP_SIZE];
     uint32_t stack_pointers[WARP_SIZE];
     uint32_t alloca_bytes[WARP_SIZE]; // These are taken from the far end of the stack.

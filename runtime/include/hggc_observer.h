@@ -259,6 +259,18 @@ typedef struct {
     uint32_t size;
 } HggcPassing;
 
+/* Something that a checker has found, for a debugger to stop at. */
+typedef struct {
+    const char *text;
+    bool isError;
+    /* The threads that it concerns, most to blame first. None if it is about the host. */
+    uint32_t threadCount;
+    const struct HggcThreadIndex {
+        uint32_t block[3];
+        uint32_t thread[3];
+    } * threads;
+} HggcAnnouncement;
+
 enum {
     HGGC_WATCH_BEFORE = 1 << 0,
     HGGC_WATCH_AFTER = 1 << 1, /* There is no "after" for a branch, a return or an exit. */
@@ -331,6 +343,7 @@ typedef struct {
     void (*returning)(void *data, HggcAwaitWork *awaitWork);
     /* As wantsLaunch. It shows the kernel, id, stream, grid, block, work, device and context. */
     bool (*selects)(void *data, const HggcLaunch *launch);
+    const struct HggcDebugger *debugger; /* See hggc_debugger.h. */
 } HggcObserver;
 
 /* What an observer can ask. */
@@ -384,6 +397,9 @@ typedef struct {
     /* The kernel's cubin for a GPU of that capability, such as 90. False if the program has none.
      */
     bool (*printCubin)(const HggcLaunch *launch, uint32_t capability, FILE *out);
+    /* Tells the debugger, if there is one, which may not return for a long time. Hold no lock. */
+    void (*announce)(const HggcAnnouncement *announcement);
+    const struct HggcDebugging *debugging; /* See hggc_debugger.h. */
 } HggcDevice;
 
 /* Fills in `observer`, which is zero but for its number. False fails the run. */

@@ -90,6 +90,7 @@ typedef struct {
     uint32_t block[3];
     uint32_t thread[3];
     void *context; // The launch's.
+    bool is_muted; // What it would print has been printed, since a debugger is replaying it.
 } IsaThread;
 
 IsaThread isa_thread(const IsaCall *call, uint32_t lane);

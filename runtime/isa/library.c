@@ -197,6 +197,7 @@ static void run_vprintf(IsaCall *call)
     DeviceLibrary *library = library_of(call);
     Text format = {use_limit(library, LIBRARY_PRINTF_SIZE)}, text = format;
     uint64_t known_address = 0;
+    bool is_muted = isa_thread(call, __builtin_ctz(call->lanes)).is_muted;
     FOR_EACH_LANE (lane, call->lanes) {
         uint64_t address = call->in[0][lane];
         int count = address ? 0 : -1;
@@ -212,7 +213,8 @@ static void run_vprintf(IsaCall *call)
         else if (address &&
                  !text_printf(&text, call, lane, format.bytes, call->in[1][lane], &count))
             break;
-        enqueue(library, &library->printed, &text);
+        if (!is_muted)
+            enqueue(library, &library->printed, &text);
         call->out[0][lane] = (uint64_t)(int64_t)count;
     }
     free(format.bytes);
@@ -246,7 +248,8 @@ static void run_assertfail(IsaCall *call)
         clear(&text);
         if (!(ok = write_assertion(&text, call, lane)))
             break;
-        enqueue(library, &library->assertions, &text);
+        if (!isa_thread(call, lane).is_muted)
+            enqueue(library, &library->assertions, &text);
     }
     free(text.bytes);
     if (ok)

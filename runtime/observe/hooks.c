@@ -20,6 +20,7 @@ static __thread GatheredAccesses gathered;
 static HggcEvent event_at(Warp *warp, const Op *op, LaneMask lanes)
 {
     const Watch *watch = watch_of(op);
+    warp->shown_op = op;
     return (HggcEvent){
         .block = &warp->block->shown,
         .instruction = watch ? watch->shown : NULL,
@@ -287,6 +288,8 @@ void observe_block_begin(Block *block)
         .internal = block,
     };
     memcpy(block->shown.index, block->index, sizeof block->index);
+    const HggcObserver *debugger = block->grid->program->observers->debugger;
+    block->debugger = debugger && block->grid->watchers >> debugger->number & 1 ? debugger : NULL;
     TELL (block->grid, UINT32_MAX, blockBegin)
         observer->blockBegin(observer->data, &block->shown);
 }

@@ -11,6 +11,7 @@ typedef struct Watch {
     uint16_t before, after, access;
     bool is_only_when_alert;
     uint32_t exemption; // If its accesses are watched.
+    Op *first_op;       // For a trap. NULL if it cannot be reached, or registers are not kept.
 } Watch;
 
 // Inputs: the guard, then the registers read. `immediate` is is_only_when_alert, as for the next.
@@ -32,6 +33,8 @@ bool observe_launch_begin(Grid *grid, HggcLaunch *shown);
 bool observe_launch_end(Grid *grid);
 void observe_block_begin(Block *block);
 void observe_block_end(Block *block);
+// This one needs block->debugger.
+bool observe_may_run(Block *block, uint32_t warp);
 void observe_meeting(Warp *warp, const Op *op, LaneMask lanes);
 void observe_entry(Warp *warp, const Op *op, uint32_t lane, const Function *callee);
 void observe_passing(Warp *warp, const Op *op, uint32_t lane, HggcPassing passing);

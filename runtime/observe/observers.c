@@ -1,6 +1,7 @@
 #include "runtime/observe/observers.h"
 
 #include "hgpti/guest.h"
+#include "runtime/core_settings.h"
 #include "runtime/notice.h"
 #include "runtime/protocol.h"
 
@@ -39,10 +40,26 @@ static void load(const char *path)
         observers.each[i].number = i;
 #define NOTE_CALLBACK(callback) observers.having.callback |= !!observers.each[i].callback << i;
         LAUNCH_CALLBACKS(NOTE_CALLBACK)
+        if (observers.each[i].debugger && !observers.debugger)
+            observers.debugger = &observers.each[i];
         observers.flags |= observers.each[i].flags;
         if (observers.each[i].padding > observers.padding)
             observers.padding = observers.each[i].padding;
     }
+}
+
+// It is the debugger's agent that writes core dumps.
+static void load_core_dumper(void)
+{
+    Dl_info self;
+    char *path;
+    if (observers.debugger || !core_setting_is_on(CORE_ON_EXCEPTION_VARIABLE) ||
+        !dladdr(&observers, &self) ||
+        asprintf(&path, "%.*s../../" DEBUG_AGENT_FILE,
+                 (int)(basename(self.dli_fname) - self.dli_fname), self.dli_fname) < 0)
+        return;
+    load(path);
+    free(path);
 }
 
 static void load_all(void)
@@ -55,6 +72,7 @@ static void load_all(void)
             load(path);
     }
     free(paths);
+    load_core_dumper();
 }
 
 const Observers *observers_loaded(void)

@@ -14,6 +14,7 @@ typedef struct Observers {
     uint32_t count;
     uint32_t flags;   // Of them all.
     uint32_t padding; // The largest.
+    const HggcObserver *debugger;
     // Those that have each callback, so that a frequent event does not ask the others.
     struct {
 #define MASK_FOR(callback) uint32_t callback;

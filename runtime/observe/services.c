@@ -5,6 +5,7 @@
 #include "runtime/exec/ops/handlers.h"
 #include "runtime/exec/reports.h"
 #include "runtime/exec/values.h"
+#include "runtime/observe/debugger.h"
 #include "runtime/observe/hooks.h"
 #include "runtime/observe/origins.h"
 
@@ -223,6 +224,13 @@ static void declare_deadlock(const HggcEvent *event)
     report_deadlock(warp->block, true);
 }
 
+static void announce(const HggcAnnouncement *announcement)
+{
+    const HggcObserver *observer = observers_debugger();
+    if (observer && observer->debugger->announced)
+        observer->debugger->announced(observer->data, announcement);
+}
+
 const HggcDevice observer_services = {
     .version = HGGC_OBSERVER_VERSION,
     .readOperand = read_operand,
@@ -244,4 +252,6 @@ const HggcDevice observer_services = {
     .currentCall = api_current_function,
     .moduleText = module_text,
     .printCubin = print_cubin,
+    .announce = announce,
+    .debugging = &debugging_services,
 };

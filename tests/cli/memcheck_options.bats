@@ -208,8 +208,6 @@ END
         assert_output --partial "$message"
     done <<'END'
 --backend gpu|the back end 'gpu' is not available
---generate-coredump yes|--generate-coredump: 'yes' is not available
---coredump-name core|--coredump-name is not available
 --capture-on-error|--capture-on-error is not available
 --capture-on-nan|--capture-on-nan is not available
 --tool lint|'lint' is not one of memcheck,

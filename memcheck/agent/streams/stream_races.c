@@ -82,7 +82,8 @@ void stream_races_start(HggcObserver *observer)
     if (!settings.runs[TOOL_RACECHECK])
         return;
     kernels_watch(observer);
-    host_races_watch(observer);
+    if (!settings.is_under_debugger)
+        host_races_watch(observer);
     number = observer->number;
     observer->queued = note_queued;
     observer->transfer = note_transfer;

@@ -185,6 +185,8 @@ static void make_ops(const Assembly *assembly, const Draft *draft, Op *ops)
             .region = &no_region,
             .node = node,
         };
+        if (node->begins_instruction && function->watches)
+            function->watches[node->instruction - function->body->instructions].first_op = &ops[i];
         if (node->flow == FLOW_BRANCH || node->flow == FLOW_JUMP)
             ops[i].target = ops + node->target;
         if (node->watch && (node->run == run_watch_access ||

@@ -94,6 +94,7 @@ Program *program_decode(Image *image, const PtxFunction *kernel, const struct Ob
         problem_set(problem, "the host is out of memory");
         return NULL;
     }
+    program->image = image;
     program->observers = observers;
     program->stack_alignment = 16;
     Decoder decoder = {

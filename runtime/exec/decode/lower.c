@@ -104,6 +104,14 @@ static void lower_or_refuse(Decoder *decoder)
     emit_refusal(decoder);
 }
 
+// A debugger's trap needs an op to take the place of.
+static void mark_beginning(Decoder *decoder, uint32_t first)
+{
+    if (first == decoder->draft->nodes.count)
+        emit(decoder, run_nothing, 0, 0, NULL);
+    decoder->draft->nodes.items[first].begins_instruction = true;
+}
+
 static void count_writes(ValueInfo *values, const PtxOperand *operand, uint32_t weight)
 {
     if (operand->kind == PTX_REGISTER)
@@ -145,6 +153,7 @@ static void lay_out_frame(Decoder *decoder, const PtxBody *body)
     Function *function = draft->function;
     uint32_t formals = function->source->result_count + function->source->parameter_count;
     draft->frame_offsets = decoder_keep(decoder, body->variable_count, sizeof(uint32_t));
+    function->frame_offsets = draft->frame_offsets;
     function->places = decoder_keep(decoder, formals, sizeof(FramePlace));
     for (uint32_t i = function->source->is_kernel ? formals : 0; i < body->variable_count; i++) {
         const PtxVariable *variable = body->variables[i];
@@ -191,7 +200,10 @@ void lower_function(Decoder *decoder, Draft *draft)
     for (uint32_t i = 0; i < body->instruction_count; i++) {
         place_label(decoder, i);
         decoder->instruction = &body->instructions[i];
+        uint32_t first = draft->nodes.count;
         lower_or_refuse(decoder);
+        if (decoder->keeps_registers)
+            mark_beginning(decoder, first);
     }
     decoder->instruction = NULL;
     place_label(decoder, body->instruction_count);

@@ -155,8 +155,8 @@ static void retarget(Ordering *ordering, uint32_t index)
 {
     Node *node = &ordering->nodes.items[index];
     uint32_t count, *targets = node_targets(node, &count);
-    // Lanes that are about to end need not wait for anyone.
-    if (node->flow != FLOW_TABLE && count &&
+    // Lanes that are about to end need not wait for anyone, but a debugger must see them there.
+    if (node->flow != FLOW_TABLE && count && !ordering->decoder->keeps_registers &&
         ordering->draft->nodes.items[*targets].run == run_exit) {
         node->run = node->flow == FLOW_BRANCH ? run_exit_if : run_exit;
         node->flow = node->flow == FLOW_BRANCH ? FLOW_BRANCH : FLOW_END;

@@ -127,6 +127,7 @@ static const Function *callee_of(const Warp *warp, const Node *node, uint32_t la
 static const Op *go_separate_ways(Warp *warp, const Op *const ways[WARP_SIZE], bool recurses)
 {
     publish_stack_pointers(warp);
+    warp->transfers++;
     const Op *first = ways[first_lane(warp->active)];
     bool part = false;
     FOR_EACH_LANE (lane, warp->active)

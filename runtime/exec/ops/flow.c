@@ -98,6 +98,11 @@ const Op *run_guarded(Warp *warp, const Op *op)
     return next;
 }
 
+const Op *run_nothing(Warp *warp, const Op *op)
+{
+    return op + 1;
+}
+
 const Op *run_trap(Warp *warp, const Op *op)
 {
     return warp_fault(warp, op, first_lane(warp->active), FAULT_TRAP, "the kernel trapped");

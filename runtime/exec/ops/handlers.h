@@ -7,7 +7,7 @@
 Handler run_jump, run_branch, run_branch_table, run_exit, run_exit_if;
 // Runs the next `immediate` ops for the lanes in which its input is true.
 Handler run_guarded;
-Handler run_trap, run_unsupported, run_fence;
+Handler run_nothing, run_trap, run_unsupported, run_fence;
 
 // calls.c
 Handler run_call, run_return;

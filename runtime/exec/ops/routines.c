@@ -64,7 +64,8 @@ void isa_fault(IsaCall *call, uint32_t lane, FaultKind kind, const char *format,
 IsaThread isa_thread(const IsaCall *call, uint32_t lane)
 {
     const Warp *warp = ((const Running *)call)->warp;
-    IsaThread thread = {.context = warp->block->grid->launch->context};
+    IsaThread thread = {.context = warp->block->grid->launch->context,
+                        .is_muted = warp->block->grid->is_muted};
     memcpy(thread.block, warp->block->index, sizeof thread.block);
     block_thread_index(warp->block, warp->index, lane, thread.thread);
     return thread;

@@ -1,0 +1,218 @@
+#include "gdb-ppu/agent/requests.h"
+
+#include "gdb-ppu/agent/history.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define IN_CORE_DUMP "This is a core dump, so nothing can run."
+
+typedef bool Handler(char *arguments, FILE *out, Problem *problem);
+
+static bool describe(char *arguments, FILE *out, Problem *problem)
+{
+    focus_describe(stage.scene, stage.focus, out);
+    return true;
+}
+
+// Where a whole warp or block is asked for, any of its threads serves.
+static bool settle(const char *asked, Focus *focus)
+{
+    const Scene *scene = stage.scene;
+    if (stage_focus(*focus))
+        return true;
+    if (strstr(asked, "thread") || strstr(asked, "lane"))
+        return false;
+    bool is_warp = strstr(asked, "warp");
+    uint32_t first = is_warp ? focus->thread / HGGC_LANES * HGGC_LANES : 0;
+    uint32_t end = is_warp ? first + HGGC_LANES : volume(scene->block);
+    Position position;
+    for (Focus other = {focus->block, first}; other.thread < end; other.thread++) {
+        if (scene_position(scene, other, &position))
+            return stage_focus(*focus = other);
+    }
+    return false;
+}
+
+// Answers with what happened on the way, if the device had to run.
+static bool move_focus(char *arguments, FILE *out, Problem *problem)
+{
+    Scene *scene = stage.scene;
+    Focus before = stage.focus, focus = before;
+    uint64_t next;
+    if (!focus_parse(scene, arguments, &focus, problem))
+        return false;
+    page->message[0] = '\0';
+    const char *obstacle = scene->run && scene_fate(scene, focus.block, &next) != BLOCK_EXITED &&
+                                   focus.thread < volume(scene->block)
+                               ? steer_bring(scene->run, focus)
+                               : NULL;
+    if (obstacle)
+        return problem_set(problem, "Block %s %s.", coordinates(focus.block, scene->grid).text,
+                           obstacle);
+    if (*page->message || settle(arguments, &focus))
+        return true;
+    stage_focus(before);
+    return focus_refuse(scene, focus, problem);
+}
+
+// Nothing runs.
+static bool visit_lane(char *arguments, FILE *out, Problem *problem)
+{
+    Focus focus = stage.focus;
+    return focus_parse(stage.scene, arguments, &focus, problem) &&
+           (stage_focus(focus) || focus_refuse(stage.scene, focus, problem));
+}
+
+static bool list(char *arguments, FILE *out, Problem *problem)
+{
+    static const struct {
+        const char *name;
+        void (*list)(FILE *out, const Focus *only);
+        bool needs_block;
+    } tables[] = {
+        {"kernels", list_kernels},   {"blocks", list_blocks},     {"threads", list_threads},
+        {"warps", list_warps, true}, {"lanes", list_lanes, true},
+    };
+    const char *name = strsep(&arguments, " ");
+    Focus only = stage.focus;
+    bool is_narrowed = arguments && *arguments;
+    if (is_narrowed && !focus_parse(stage.scene, arguments, &only, problem))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        if (strcmp(tables[i].name, name) != 0)
+            continue;
+        if (tables[i].needs_block && !scene_block(stage.scene, only.block))
+            return focus_refuse(stage.scene, only, problem);
+        tables[i].list(out, is_narrowed && (tables[i].needs_block || strstr(arguments, "block"))
+                                ? &only
+                                : NULL);
+    }
+    return true;
+}
+
+static bool describe_exception(char *arguments, FILE *out, Problem *problem)
+{
+    const Scene *scene = stage.scene;
+    if (scene->exception) {
+        focus_describe(scene, scene->culprit, out);
+        fprintf(out, "\n%s", scene->exception);
+    }
+    return true;
+}
+
+static bool list_origin(char *arguments, FILE *out, Problem *problem)
+{
+    const Scene *scene = stage.scene;
+    fputs(scene->host_text ? scene->host_text : "", out);
+    for (uint32_t i = 0; scene->origin && i < scene->origin->depth; i++)
+        fprintf(out, "%#" PRIx64 "\n", scene->origin->returns[i]);
+    return true;
+}
+
+static void print_register(FILE *out, const Frame *frame, uint32_t index)
+{
+    const PtxRegister *named = &frame->routine->body->registers[index];
+    uint32_t size = ptx_type_size(named->type);
+    fprintf(out, "%s %c %u %" PRIuPTR "\n", named->name,
+            named->type == PTX_F32 || named->type == PTX_F64 ? 'f'
+            : register_is_signed(named->type)                ? 's'
+                                                             : 'u',
+            size < 8 ? size : 8, (uintptr_t)&frame->words[index]);
+}
+
+// Takes how many calls outward the frame is, and perhaps a name.
+static bool list_registers(char *arguments, FILE *out, Problem *problem)
+{
+    const Stack *stack = scene_stack(stage.scene, stage.focus);
+    uint64_t level = strtoull(arguments, &arguments, 10);
+    if (level >= stack->depth)
+        return problem_set(problem, "The selected frame is not on the device.");
+    const Frame *frame = &stack->frames[level];
+    const char *name = arguments + strspn(arguments, " ");
+    for (uint32_t i = 0; !*name && i < frame->routine->body->register_count; i++)
+        print_register(out, frame, i);
+    uint32_t index = *name ? routine_find_register(frame->routine, name + (*name == '%')) : 0;
+    if (index == UINT32_MAX)
+        return problem_set(problem, "This function has no register %s.", name);
+    if (*name)
+        print_register(out, frame, index);
+    return true;
+}
+
+// For a watchpoint: the launch, block and address of an order, or nothing for global memory.
+static bool place_watch(char *arguments, FILE *out, Problem *problem)
+{
+    const Scene *scene = stage.scene;
+    uint64_t address = strtoull(arguments, NULL, 10);
+    for (const SceneBlock *block = scene->blocks; block < scene->blocks + scene->block_count;
+         block++) {
+        if (address - block->shared < scene->shared_size)
+            fprintf(out, "%" PRIu64 " %" PRIu64 " %" PRIu64, scene->serial, block->number,
+                    address - block->shared);
+    }
+    return true;
+}
+
+static bool step_instruction(char *arguments, FILE *out, Problem *problem)
+{
+    Run *run = stage.scene->run;
+    const char *obstacle =
+        run ? steer_step_instruction(run, !strcmp(arguments, "over")) : IN_CORE_DUMP;
+    return !obstacle || problem_set(problem, "%s", obstacle);
+}
+
+static bool reverse(char *arguments, FILE *out, Problem *problem)
+{
+    static const char *const ways[] = {
+        [REVERSE_CONTINUE] = "continue", [REVERSE_NEXT] = "next",     [REVERSE_STEP] = "step",
+        [REVERSE_INSTRUCTION] = "stepi", [REVERSE_FINISH] = "finish",
+    };
+    Run *run = stage.scene->run;
+    if (!run)
+        return problem_set(problem, IN_CORE_DUMP);
+    Reverse way = REVERSE_CONTINUE;
+    while (way < REVERSE_FINISH && strcmp(ways[way], arguments) != 0)
+        way++;
+    const char *obstacle = replay_ask(run, way);
+    return !obstacle || problem_set(problem, "This launch cannot be replayed: %s.", obstacle);
+}
+
+static bool dispatch(char *request, FILE *out, Problem *problem)
+{
+    static const struct {
+        const char *name;
+        Handler *handle;
+    } handlers[] = {
+        {"describe", describe},
+        {"focus", move_focus},
+        {"visit", visit_lane},
+        {"list", list},
+        {"exception", describe_exception},
+        {"origin", list_origin},
+        {"registers", list_registers},
+        {"watch", place_watch},
+        {"stepi", step_instruction},
+        {"reverse", reverse},
+    };
+    const char *name = strsep(&request, " ");
+    for (size_t i = 0; i < COUNT_OF(handlers); i++) {
+        if (!strcmp(handlers[i].name, name))
+            return handlers[i].handle(request ? request : (char[]){""}, out, problem);
+    }
+    return problem_set(problem, "The agent does not know the request `%s`.", name);
+}
+
+void requests_answer(void)
+{
+    KEEP_ERRNO;
+    Problem problem = {"The answer is too long. Narrow the question, as with `block 0`."};
+    FILE *out = fmemopen(page->answer, sizeof page->answer, "w");
+    bool is_answered = out && fputc('+', out) && dispatch(page->request, out, &problem) &&
+                       !fflush(out) && !ferror(out);
+    if (out)
+        fclose(out);
+    if (!is_answered)
+        snprintf(page->answer, sizeof page->answer, "-%s", problem.text);
+}

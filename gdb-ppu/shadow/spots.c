@@ -1,0 +1,98 @@
+// Gives each instruction a line, and the inlined calls that it lies in.
+
+#include "gdb-ppu/shadow/builder.h"
+
+enum {
+    DEEPEST_INLINING = 400
+};
+
+static Scope *scope_of_call(Builder *builder, Routine *routine, const PtxLocation *location,
+                            uint32_t depth)
+{
+    const PtxLocation *call = location->inlined_at;
+    if (!call || depth == DEEPEST_INLINING)
+        return NULL;
+    const char *function = location->inlined_function ? location->inlined_function : "";
+    Scope *outer = scope_of_call(builder, routine, call, depth + 1);
+    Scope **first = outer ? &outer->first_inner : &routine->scopes;
+    for (Scope *scope = *first; scope; scope = scope->next) {
+        if (scope->line == call->line && scope->column == call->column &&
+            scope->file == call->file && !strcmp(scope->function, function))
+            return scope;
+    }
+    Scope *scope = builder_keep(builder, 1, sizeof *scope);
+    *scope = (Scope){function,
+                     call->file,
+                     call->line,
+                     outer ? outer->depth + 1 : 1,
+                     outer,
+                     .next = *first,
+                     .column = call->column};
+    return *first = scope;
+}
+
+static void add_to_scopes(Builder *builder, Scope *scope, uint32_t index)
+{
+    for (; scope; scope = scope->outer) {
+        Range *last =
+            scope->ranges.count ? (Range *)scope->ranges.items + scope->ranges.count - 1 : NULL;
+        if (!last || last->end != index) {
+            last = builder_append(builder, &builder->shadow->arena, &scope->ranges, sizeof *last);
+            last->first = index;
+        }
+        last->end = index + 1;
+    }
+}
+
+static bool runs_into_next(const PtxInstruction *instruction)
+{
+    return instruction->guard ||
+           (strcmp(instruction->opcode, "bra") != 0 && strcmp(instruction->opcode, "ret") != 0);
+}
+
+// The compiler gives line 0 to what it moves or merges. Such code goes with the line that leads to
+// it, or else with the one that it leads to, so that no line shows on a path that does not have it.
+static void fill_gaps(Routine *routine)
+{
+    Spot *spots = routine->spots;
+    for (uint32_t i = 1; i < routine->count; i++) {
+        if (!spots[i].line && runs_into_next(&routine->body->instructions[i - 1]))
+            spots[i] = spots[i - 1];
+    }
+    for (uint32_t i = routine->count - 1; i-- > 0;) {
+        if (!spots[i].line)
+            spots[i] = spots[i + 1];
+    }
+    for (uint32_t i = 1; i < routine->count; i++) {
+        if (!spots[i].line)
+            spots[i] = spots[i - 1];
+    }
+}
+
+void find_spots(Builder *builder, Routine *routine)
+{
+    Shadow *shadow = builder->shadow;
+    const PtxInstruction *instructions = routine->body->instructions;
+    Spot *spots = routine->spots = builder_keep(builder, routine->count, sizeof(Spot));
+    for (uint32_t i = 0; i < routine->count; i++) {
+        const PtxLocation *location = instructions[i].location;
+        if (i && location == instructions[i - 1].location)
+            spots[i] = spots[i - 1];
+        else if (location && location->line && location->file < shadow->listing_file)
+            spots[i] = (Spot){location->file, location->line,
+                              routine->entry ? NULL : scope_of_call(builder, routine, location, 0)};
+    }
+    fill_gaps(routine);
+    // Among functions that have lines, one without is the compiler's, and `step` passes over it.
+    shadow->uses_listing = shadow->listing_file == 1;
+    for (uint32_t i = 0; i < routine->count; i++) {
+        if (shadow->uses_listing)
+            spots[i] = (Spot){shadow->listing_file, instructions[i].ptx_line};
+        add_to_scopes(builder, spots[i].scope, i);
+    }
+    // nvcc gives column 0 of the function's own line to what fetches the arguments.
+    const PtxLocation *first = instructions[0].location;
+    while (routine->entry && first && !first->column && routine->prologue + 1 < routine->count &&
+           instructions[routine->prologue].location == first)
+        routine->prologue++;
+}

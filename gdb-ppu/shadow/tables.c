@@ -1,0 +1,140 @@
+// Writes the stubs' line table and frame information.
+
+#include "gdb-ppu/shadow/builder.h"
+
+enum {
+    X86_RSP = 7,
+    X86_RETURN = 16,
+};
+
+typedef struct {
+    Bytes *out;
+    uint64_t address;
+    uint32_t file, line;
+} Rows;
+
+static void put_extended(Bytes *out, uint8_t operation, uint64_t operand, size_t size)
+{
+    put_bytes(out, (uint8_t[]){0, size + 1, operation}, 3);
+    put_number(out, operand, size);
+}
+
+static void advance_to(Rows *rows, uint64_t address)
+{
+    put_number(rows->out, DW_LNS_advance_pc, 1);
+    put_uleb(rows->out, address - rows->address);
+    rows->address = address;
+}
+
+static void put_row(Rows *rows, uint64_t address, uint32_t file, uint32_t line)
+{
+    advance_to(rows, address);
+    if (file != rows->file) {
+        put_number(rows->out, DW_LNS_set_file, 1);
+        put_uleb(rows->out, rows->file = file);
+    }
+    put_number(rows->out, DW_LNS_advance_line, 1);
+    put_sleb(rows->out, (int64_t)line - rows->line);
+    rows->line = line;
+    put_number(rows->out, DW_LNS_copy, 1);
+}
+
+// A line that holds nothing but an inlined call would have no row to break at.
+static void put_calls(Rows *rows, uint64_t address, Scope *scope)
+{
+    if (!scope || scope->has_row)
+        return;
+    scope->has_row = true;
+    put_calls(rows, address, scope->outer);
+    if (scope->line)
+        put_row(rows, address, scope->file, scope->line);
+}
+
+static void put_sequence(Bytes *out, const Routine *routine)
+{
+    const Spot *spots = routine->spots;
+    Rows rows = {out, routine->shadow->base + routine->offset, 1, 1};
+    put_extended(out, DW_LNE_set_address, rows.address, sizeof rows.address);
+    const Scope *outermost = spots[0].scope;
+    while (outermost && outermost->outer)
+        outermost = outermost->outer;
+    if (outermost && outermost->line)
+        put_row(&rows, rows.address, outermost->file, outermost->line);
+    else
+        put_row(&rows, rows.address, spots[0].file, spots[0].line);
+    for (uint32_t i = routine->prologue; i < routine->count; i++) {
+        if (i > routine->prologue && spots[i].line == spots[i - 1].line &&
+            spots[i].file == spots[i - 1].file && spots[i].scope == spots[i - 1].scope)
+            continue;
+        put_calls(&rows, routine_stub(routine, i), spots[i].scope);
+        put_row(&rows, routine_stub(routine, i), spots[i].file, spots[i].line);
+    }
+    advance_to(&rows, routine_stub(routine, routine->count + 1));
+    put_extended(out, DW_LNE_end_sequence, 0, 0);
+}
+
+void write_lines(Builder *builder, Bytes *out, const char *listing)
+{
+    // The least instruction's size, is_stmt, the unused special opcodes, and the standard ones.
+    static const uint8_t settings[] = {1, 1, 0, 1, 10, 0, 1, 1, 1, 1, 0, 0, 0, 1};
+    const Shadow *shadow = builder->shadow;
+    put_number(out, 0, 4);
+    put_number(out, 2, 2);
+    put_number(out, 0, 4);
+    size_t header = bytes_size(out);
+    put_bytes(out, settings, sizeof settings);
+    put_number(out, 0, 1); // No folders.
+    for (uint32_t file = 1; file < shadow->listing_file + shadow->uses_listing; file++) {
+        put_string(out, file == shadow->listing_file ? listing : shadow_file_name(shadow, file));
+        put_number(out, 0, 3);
+    }
+    put_number(out, 0, 1);
+    patch_number(out, header - 4, bytes_size(out) - header, 4);
+    for (uint32_t i = 0; i < shadow->module->function_count; i++) {
+        if (shadow->routines[i].body && shadow->routines[i].spots[0].line)
+            put_sequence(out, &shadow->routines[i]);
+    }
+    patch_number(out, 0, bytes_size(out) - 4, 4);
+}
+
+static void end_record(Bytes *out, size_t start)
+{
+    while (bytes_size(out) % sizeof(uint64_t))
+        put_number(out, DW_CFA_nop, 1);
+    patch_number(out, start, bytes_size(out) - start - 4, 4);
+}
+
+// A frame's address is read through the stack pointer, so that one `ret` both moves to another stub
+// and changes the frame.
+void write_frames(Builder *builder, Bytes *out)
+{
+    static const uint8_t common[] = {
+        1,
+        0,
+        1,
+        0x78,
+        X86_RETURN, // Version, no augmentation, and alignments of 1 and -8.
+        DW_CFA_def_cfa_expression,
+        3,
+        DW_OP_breg0 + X86_RSP,
+        CURSOR_FRAME,
+        DW_OP_deref,
+        DW_CFA_offset | X86_RETURN,
+        FRAME_RETURN / -8,
+    };
+    const Shadow *shadow = builder->shadow;
+    put_number(out, 0, 4);
+    put_number(out, UINT32_MAX, 4);
+    put_bytes(out, common, sizeof common);
+    end_record(out, 0);
+    for (uint32_t i = 0; i < shadow->module->function_count; i++) {
+        const Routine *routine = &shadow->routines[i];
+        if (!routine->body)
+            continue;
+        size_t start = bytes_size(out);
+        put_number(out, 0, 8);
+        put_number(out, shadow->base + routine->offset, 8);
+        put_number(out, ((uint64_t)routine->count + 2) * STUB_SIZE, 8);
+        end_record(out, start);
+    }
+}

@@ -1,0 +1,11 @@
+// Kernels in a library that cases.cu loads with dlopen.
+
+__global__ void plugged(int *out, int base)
+{
+    out[threadIdx.x] = base + threadIdx.x; // @plugged
+}
+
+extern "C" void run_plugin(int *out)
+{
+    plugged<<<1, 8>>>(out, 40);
+}
