@@ -92,6 +92,10 @@ def sample_share(runs: list[Run]) -> float:
     return count(runs, "seventy", "thirty") / sum(each.program_seconds * HERTZ for each in runs)
 
 
+def weight_share(runs: list[Run]) -> float:
+    return sum(each.sampled_seconds for each in runs) / sum(each.program_seconds for each in runs)
+
+
 def split(runs: list[Run]) -> float:
     return 100 * count(runs, "seventy") / count(runs, "seventy", "thirty")
 
@@ -123,20 +127,17 @@ def run(build: Path) -> list[Result]:
         if tool not in runs:
             continue
         cost, share = describe_cost(runs[tool], alone), f"{split(runs[tool]):.1f}%"
-        target, is_cheap = "under 2%", slowdown(runs[tool], alone) < 0.02
-        # The timer's rate is the kernel's tick, whatever is asked for, so its weights are judged.
-        if tool == "timer":
-            weighed = sum(each.sampled_seconds for each in runs[tool])
-            weighed /= sum(each.program_seconds for each in runs[tool])
-            cost += f"; they stand for {weighed:.1%} of its CPU time"
-            target, is_cheap = f"{target}; 95% of the time", is_cheap and weighed >= 0.95
-        if tool == "asys":
-            target, is_cheap = f"{target}; 95%", is_cheap and sample_share(runs[tool]) >= 0.95
+        is_met = slowdown(runs[tool], alone) < 0.02 and sample_share(runs[tool]) >= 0.95
         if tool == "asys" and peer:
             cost += f" (perf: {describe_cost(peer, alone)})"
             share += f" (perf: {split(peer):.1f}%)"
         is_right = abs(split(runs[tool]) - 70) <= 3
-        results.append(Result(f"{name}, 1 kHz", cost, target, is_cheap))
+        results.append(Result(f"{name}, 1 kHz", cost, "under 2%; 95%", is_met))
+        # The timer fires only at the kernel's tick, so its times are right only by its weights.
+        if tool == "timer":
+            weighed = weight_share(runs[tool])
+            told = f"{weighed:.1%} of the CPU time"
+            results.append(Result(f"{name}, its weights", told, "95%", weighed >= 0.95))
         results.append(Result(f"{name}, a 70/30 split", share, "67% to 73%", is_right))
     return results
 
