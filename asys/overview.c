@@ -303,8 +303,11 @@ static void print_problems(FILE *out, const Overview *overview, const Health *he
         print_paragraph(out, "Warning", health->warnings->pdata[i]);
     if (impossible)
         print_line(out, "Warning  events left out for impossible times: %" PRId64, impossible);
-    for (size_t i = 0; i < health->notes->len; i++)
+    for (size_t i = 0; i + health->stack_count < health->notes->len; i++)
         print_paragraph(out, "Note", health->notes->pdata[i]);
+    if (health->stack_count)
+        print_line(out,
+                   "Note     `asys stats -r diagnostics -f tsv` has each thread's native stack.");
 }
 
 static bool print_overview(Report *report, const Selection *selection, const Health *health,
@@ -313,7 +316,7 @@ static bool print_overview(Report *report, const Selection *selection, const Hea
     g_autoptr(Overview) overview = overview_new(report, selection, error);
     if (!overview)
         return false;
-    g_auto(HostLines) host = host_lines_read(overview->query);
+    g_auto(HostLines) host = host_lines_read(overview);
     print_run(out, report, overview, !host_lines_are_empty(&host));
     print_pace(out, overview);
     print_ranges(out, overview);

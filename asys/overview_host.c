@@ -3,14 +3,14 @@
 #include "asys/overview_text.h"
 #include "common/table_text.h"
 #include "hgpti/stacks/records.h"
-#include "report/stats/call_sites.h"
 #include "report/stats/functions.h"
+#include "report/stats/lines.h"
 #include "report/stats/memory.h"
 #include "report/stats/names.h"
 
 enum {
     MAX_FUNCTIONS = 4,
-    MAX_WAITS = 3,
+    MAX_LINES = 3,
     MAX_HOLDERS = 3,
     NAME_WIDTH = 48,
 };
@@ -24,13 +24,19 @@ static void append_share(GString *text, size_t rank, const char *name, double sh
     g_string_append_printf(text, " %.0f%%", 100 * share);
 }
 
-static GString *describe_samples(Query *query, StackSource source)
+static GString *describe_sample_count(int64_t count, int64_t time, const char *when)
 {
-    g_auto(FunctionUses) uses = function_uses_read(query, source);
     GString *text = g_string_new(NULL);
-    append_count(text, uses.all.count, "sample", "samples");
-    if (uses.all.time)
-        g_string_prepend(g_string_prepend(text, " in "), figure_time((double)uses.all.time).text);
+    append_count(text, count, "sample", "samples");
+    if (time)
+        g_string_prepend(g_string_prepend(text, " in "), figure_time((double)time).text);
+    return g_string_append(text, count ? when : "");
+}
+
+static GString *describe_cpu_samples(Query *query, const char *when)
+{
+    g_auto(FunctionUses) uses = function_uses_read(query, STACKS_OF_CPU_SAMPLES);
+    GString *text = describe_sample_count(uses.all.count, uses.all.time, when);
     for (size_t i = 0; i < MIN(uses.functions->len, MAX_FUNCTIONS); i++) {
         const FunctionUse *use = &g_array_index(uses.functions, FunctionUse, i);
         double share = function_uses_share(&uses, use->self);
@@ -41,7 +47,30 @@ static GString *describe_samples(Query *query, StackSource source)
     return text;
 }
 
-// Idle pools wait all the time, so the threads that matter are the first of these to have waits.
+static GString *append_lines(GString *text, const LineUses *uses, bool names_thread)
+{
+    for (size_t i = 0; i < MIN(uses->lines->len, MAX_LINES); i++) {
+        const LineUse *use = &g_array_index(uses->lines, LineUse, i);
+        double share = (double)use->time / (double)MAX(uses->time, 1);
+        if (share < LEAST_SHARE)
+            break;
+        append_share(text, i, use->name ? use->name : use->line, share);
+        if (use->name && use->line)
+            text_append_printable(g_string_append(text, " in "), use->line, NAME_WIDTH, "...");
+        if (names_thread && use->thread_count == 1)
+            g_string_append_printf(text, " on thread %" G_GINT64_FORMAT, tid_of(use->top_thread));
+    }
+    return text;
+}
+
+static GString *describe_python_samples(Query *query, const char *when)
+{
+    g_auto(LineUses) uses = line_uses_read(query, STACKS_OF_BUSY_PYTHON_SAMPLES, NULL, NULL);
+    return append_lines(describe_sample_count(uses.count, uses.time, when), &uses, false);
+}
+
+// Idle pools wait all the time, so with no steps, the threads that matter are the first of these
+// to have waits.
 static const struct {
     const char *name, *condition;
 } waiters[] = {
@@ -50,8 +79,12 @@ static const struct {
     {"all threads", "true"},
 };
 
-static const char *choose_waiters(Report *report, GHashTable *threads)
+static const char *choose_waiters(Report *report, const Steps *steps, GHashTable *threads)
 {
+    for (size_t i = 0; steps && i < steps->steady->len; i++)
+        g_hash_table_add(threads, GSIZE_TO_POINTER(g_array_index(steps->steady, Step, i).thread));
+    if (g_hash_table_size(threads))
+        return "the threads that run them";
     for (size_t i = 0; i < G_N_ELEMENTS(waiters); i++) {
         g_autoptr(Rows) rows = report_select(
             report, "SELECT DISTINCT globalTid FROM os_calls WHERE %s", waiters[i].condition);
@@ -63,38 +96,35 @@ static const char *choose_waiters(Report *report, GHashTable *threads)
     return NULL;
 }
 
+static bool is_of_waiter(void *threads, int64_t thread, bool is_own)
+{
+    return g_hash_table_contains(threads, GSIZE_TO_POINTER(thread));
+}
+
+// A worker that waits in the program's own code is not merely idle.
+static bool is_of_worker(void *threads, int64_t thread, bool is_own)
+{
+    return is_own && !is_of_waiter(threads, thread, is_own);
+}
+
+static GString *describe_waits(Query *query, LineFilter *keeps, GHashTable *threads,
+                               const char *when, const char *whose)
+{
+    GString *text = g_string_new(NULL);
+    g_auto(LineUses) uses = line_uses_read(query, STACKS_OF_OS_CALLS, keeps, threads);
+    if (uses.count)
+        g_string_printf(text, "%s%s on %s", figure_time((double)uses.time).text, when, whose);
+    return append_lines(text, &uses, keeps == is_of_worker);
+}
+
 static bool has_os_calls(Report *report)
 {
     g_autoptr(Rows) rows = report_select(report, "SELECT 1 FROM os_calls");
     return report_next(report, rows);
 }
 
-static GString *describe_waits(Query *query)
-{
-    GString *text = g_string_new(NULL);
-    if (!has_os_calls(query->report))
-        return text;
-    g_autoptr(GHashTable) threads = g_hash_table_new(NULL, NULL);
-    const char *whose = choose_waiters(query->report, threads);
-    g_autoptr(Groups) sites = call_sites_read(query, STACKS_OF_OS_CALLS, true, threads);
-    g_ptr_array_sort(sites->all, group_compare_totals);
-    if (sites->all->len)
-        g_string_printf(text, "%s on %s", figure_time((double)sites->total).text, whose);
-    for (size_t i = 0; i < MIN(sites->all->len, MAX_WAITS); i++) {
-        const Group *site = sites->all->pdata[i];
-        double share = (double)site->total / (double)MAX(sites->total, 1);
-        if (share < LEAST_SHARE)
-            break;
-        append_share(text, i, site->key.name, share);
-        if (site->key.range)
-            text_append_printable(g_string_append(text, " in "), site->key.range, NAME_WIDTH,
-                                  "...");
-    }
-    return text;
-}
-
 // After a slice that ended in preemption, the thread was ready to run until its next.
-static GString *describe_threads(Query *query)
+static GString *describe_threads(Query *query, const char *when)
 {
     g_autoptr(Rows) rows =
         report_select(query->report, "SELECT start, end, globalTid, endState FROM cpu_slices");
@@ -118,8 +148,8 @@ static GString *describe_threads(Query *query)
     }
     GString *text = g_string_new(NULL);
     if (threads)
-        g_string_printf(text, "%s ran for %s, and after preemption waited %s for a CPU",
-                        figure_count(threads).text, figure_time((double)running).text,
+        g_string_printf(text, "%s ran for %s%s, and after preemption waited %s for a CPU",
+                        figure_count(threads).text, figure_time((double)running).text, when,
                         figure_time((double)ready).text);
     return text;
 }
@@ -150,17 +180,28 @@ static GString *describe_peak(Query *query, const GArray *uses, MemoryHeap heap)
     return text;
 }
 
-HostLines host_lines_read(Query *query)
+HostLines host_lines_read(const Overview *overview)
 {
+    Query *query = overview->query;
     g_autoptr(GArray) heaps = heap_uses_read(query);
-    return (HostLines){{
+    Span time = steps_steady_time(overview->steps);
+    Query steady = query_within(query, time);
+    const char *when = span_contains(time, ALL_TIME) ? "" : " during the steps";
+    g_autoptr(GHashTable) waiting = g_hash_table_new(NULL, NULL);
+    const char *whose =
+        has_os_calls(query->report) ? choose_waiters(query->report, overview->steps, waiting) : "";
+    HostLines host = {{
         {"Allocated", describe_peak(query, heaps, HEAP_DEVICE)},
         {"Tensors", describe_peak(query, heaps, HEAP_TENSORS)},
-        {"CPU time", describe_samples(query, STACKS_OF_CPU_SAMPLES)},
-        {"Python", describe_samples(query, STACKS_OF_BUSY_PYTHON_SAMPLES)},
-        {"Threads", describe_threads(query)},
-        {"OS calls", describe_waits(query)},
+        {"CPU time", describe_cpu_samples(&steady, when)},
+        {"Python", describe_python_samples(&steady, when)},
+        {"Threads", describe_threads(&steady, when)},
+        {"OS calls", describe_waits(&steady, is_of_waiter, waiting, when, whose)},
+        {"Workers", describe_waits(&steady, is_of_worker, waiting, "",
+                                   "other threads, in OS calls from the program's own lines")},
     }};
+    query->notes = steady.notes;
+    return host;
 }
 
 void host_lines_clear(HostLines *host)

@@ -1,18 +1,20 @@
 // The overview's lines on what the host's threads did: allocations, samples, switches and OS calls.
 #pragma once
 
-#include "report/stats/query.h"
+#include "report/stats/overview.h"
 
 #include <stdio.h>
 
 typedef struct {
-    struct {
-        const char *label;
-        GString *text; // Empty when the report has no such events.
-    } lines[6];
+    const char *label;
+    GString *text; // Empty when the report has no such events.
+} HostLine;
+
+typedef struct {
+    HostLine lines[7];
 } HostLines;
 
-HostLines host_lines_read(Query *query);
+HostLines host_lines_read(const Overview *overview);
 void host_lines_clear(HostLines *host);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(HostLines, host_lines_clear)
 

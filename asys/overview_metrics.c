@@ -96,18 +96,9 @@ static void print_device(FILE *out, const MetricSummary *metric, const char *tex
     print_paragraph(out, "", line);
 }
 
-// Starting up can take longer than the work, and would drown it.
-static Span choose_time(const Steps *steps)
-{
-    Span time = NO_TIME;
-    for (size_t i = 0; steps && i < steps->steady->len; i++)
-        span_extend(&time, g_array_index(steps->steady, Step, i).span);
-    return time.start < time.end ? time : ALL_TIME;
-}
-
 void metric_lines_print(FILE *out, const Overview *overview)
 {
-    Span time = choose_time(overview->steps);
+    Span time = steps_steady_time(overview->steps);
     g_autoptr(GArray) array = metric_summaries_within(overview->query, time);
     const MetricSummary *metrics = (MetricSummary *)array->data;
     g_autoptr(GHashTable) lines = g_hash_table_new(NULL, NULL); // Counted by scope.

@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 
 #define IDLE_CHECK_NS (100 * MILLISECOND_NS)
+#define LONGEST_WEIGHT_NS (100 * MILLISECOND_NS) // A longer gap is a stop, and not lateness.
 #define SHORTEST_SLICE_NS (MILLISECOND_NS / 10)
 
 enum {
@@ -31,7 +32,7 @@ typedef struct {
     OwnSpool spool;
     ObservedProcess process;
     uint64_t period;
-    uint64_t time;
+    uint64_t time, weight; // Of the round that is being taken.
 } Follower;
 
 // On a busy machine the kernel then runs us as we wake, and not after another's time slice. It is
@@ -57,7 +58,7 @@ static void store_sample(void *context, SampleRecord *sample)
 {
     Follower *follower = context;
     sample->time = follower->time;
-    sample->weight = follower->period;
+    sample->weight = follower->weight;
     sample->process = follower->process;
     own_spool_append(&follower->spool, sample);
 }
@@ -74,9 +75,11 @@ static bool sample_window(Follower *follower, PythonProcess *process)
         if (sampler->is_stopping || !state_is_recording(sampler->control->state))
             return true;
         follower->time = record_clock_ns();
+        uint64_t missed = (follower->time - due) / follower->period;
+        // It stands for the missed periods too, or times would shrink just when the CPUs are busy.
+        follower->weight = follower->period + MIN(missed * follower->period, LONGEST_WEIGHT_NS);
         if (!python_process_sample(process, store_sample, follower))
             return false;
-        uint64_t missed = (follower->time - due) / follower->period;
         start += missed * follower->period;
         sampler->rounds += missed + 1;
         sampler->missed_rounds += missed;

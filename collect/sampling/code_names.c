@@ -1,6 +1,7 @@
 #include "collect/sampling/code_names.h"
 
 #include "collect/sampling/elf_file.h"
+#include "collect/sampling/inlined_calls.h"
 #include "common/demangle.h"
 #include "hgpti/stacks/text.h"
 
@@ -24,6 +25,7 @@ typedef struct {
     Dwarf *lines;        // May be NULL.
     GArray *functions;   // Extents, by start.
     GArray *units;       // The same.
+    GHashTable *inlined; // InlinedCalls by their unit's offset, read when first needed.
 } Module;
 
 struct CodeNames {
@@ -37,6 +39,7 @@ static void module_free(void *data)
     dwarf_end(module->lines);
     g_array_unref(module->functions);
     g_array_unref(module->units);
+    g_hash_table_unref(module->inlined);
     elf_file_close(module->debug_file);
     elf_file_close(module->file);
     g_free(module);
@@ -137,6 +140,7 @@ static Module *find_module(CodeNames *names, const char *path)
     module->lines =
         module->file->elf ? dwarf_begin_elf(module->file->elf, DWARF_C_READ, NULL) : NULL;
     module->units = read_units(module->lines);
+    module->inlined = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     g_hash_table_replace(names->modules, module->file->path, module);
     return module;
 }
@@ -170,6 +174,15 @@ static char *name_function(const Module *module, uint64_t address)
     return g_strdup_printf("%s+0x%" G_GINT64_MODIFIER "x", name, start);
 }
 
+static const InlinedCall *find_inlined_call(const Module *module, Dwarf_Die *unit, uint64_t address)
+{
+    void *key = GSIZE_TO_POINTER(dwarf_dieoffset(unit));
+    GArray *calls = g_hash_table_lookup(module->inlined, key);
+    if (!calls)
+        g_hash_table_insert(module->inlined, key, calls = inlined_calls_read(unit));
+    return inlined_calls_find(calls, address);
+}
+
 CodePlace code_names_find(CodeNames *names, const char *module_path, uint64_t address)
 {
     if (!*module_path || g_str_equal(module_path, STACK_KERNEL_MODULE))
@@ -180,9 +193,14 @@ CodePlace code_names_find(CodeNames *names, const char *module_path, uint64_t ad
     CodePlace place = {names->last_function};
     const Extent *part = find_extent(module->units, address);
     Dwarf_Die unit;
-    Dwarf_Line *line = part && dwarf_offdie(module->lines, part->unit, &unit)
-                           ? dwarf_getsrc_die(&unit, address)
-                           : NULL;
+    if (!part || !dwarf_offdie(module->lines, part->unit, &unit))
+        return place;
+    // The line table has the innermost inlined line, which is often in a header and not the
+    // function's.
+    const InlinedCall *call = find_inlined_call(module, &unit, address);
+    if (call)
+        return (CodePlace){place.function, .file = call->file, .line = call->line};
+    Dwarf_Line *line = dwarf_getsrc_die(&unit, address);
     if (line && dwarf_lineno(line, &place.line) == 0 && place.line)
         place.file = dwarf_linesrc(line, NULL, NULL);
     return place;

@@ -1,5 +1,6 @@
 #include "report/analysis/rules.h"
 
+#include "report/stats/call_sites.h"
 #include "report/stats/names.h"
 
 #include <string.h>
@@ -106,8 +107,7 @@ void finding_measure(Finding *finding, const char *key, double value)
 
 static bool is_of_installed_python(const StackNode *node)
 {
-    return node->is_python && (strstr(node->function->home, "-packages/") ||
-                               strstr(node->function->home, "/lib/python3"));
+    return node->is_python && stack_node_owner(node) != CODE_OF_SCRIPT;
 }
 
 static bool has_own_python(const StackNode *node)

@@ -54,6 +54,10 @@
     {"Self Samples", FIELD_OWN_COUNT}, {"Total (%)", FIELD_PERCENT}, \
     {"Total Time (ns)", FIELD_TOTAL}, {"Total Samples", FIELD_COUNT}, {"Name", FIELD_NAME}, \
     {home, FIELD_HOME}
+#define LINES(count) \
+    {"Time (%)", FIELD_PERCENT}, {"Total Time (ns)", FIELD_TOTAL}, {count, FIELD_COUNT}, \
+    {"Threads", FIELD_THREAD_COUNT}, {"Top PID", FIELD_PID}, {"Top TID", FIELD_TID}, \
+    {"Top (%)", FIELD_OWN_PERCENT}
 #define GIL_TIMES \
     {"Holds GIL (ns)", FIELD_GIL_HELD}, {"Waits for GIL (ns)", FIELD_GIL_AWAITED}, \
     {"Runs without GIL (ns)", FIELD_GIL_RELEASED_RUNNING}, \
@@ -243,6 +247,16 @@ const StatsReport stats_reports[] = {
      call_site_columns},
     {"api_stack_sum", "CUDA API Calls by Stack", DIALECT_NVIDIA, fill_call_site_summary,
      call_site_columns},
+    {"cpu_line_sum", "CPU Samples by Line", DIALECT_NVIDIA, fill_cpu_line_summary,
+     COLUMNS(LINES("Samples"), {"Line", FIELD_RANGE})},
+    {"python_line_sum", "Python Samples by Line", DIALECT_NVIDIA, fill_python_line_summary,
+     COLUMNS(LINES("Samples"), {"State", FIELD_NAME}, {"Line", FIELD_RANGE})},
+    {"osrt_line_sum", "OS Runtime Calls by Line", DIALECT_NVIDIA, fill_os_call_line_summary,
+     COLUMNS(LINES("Num Calls"), {"Name", FIELD_NAME}, {"Line", FIELD_RANGE})},
+    {"api_line_sum", "CUDA API Calls by Line", DIALECT_NVIDIA, fill_call_line_summary,
+     COLUMNS(LINES("Num Calls"), {"Name", FIELD_NAME}, {"Line", FIELD_RANGE})},
+    {"diagnostics", "Losses and Notes", DIALECT_NVIDIA, fill_diagnostics,
+     COLUMNS({"Kind", FIELD_CATEGORY}, {"Lost", FIELD_COUNT}, {"Message", FIELD_NAME})},
     {NULL},
 };
 

@@ -7,6 +7,7 @@
 typedef struct {
     GPtrArray *warnings; // That it is incomplete, and each loss.
     GPtrArray *notes;
+    size_t stack_count; // The last of the notes, which are the native stacks at a stall.
 } Health;
 
 // What must be said of its times, or NULL.

@@ -100,74 +100,13 @@ StackScan *heap_stacks_new(Query *query)
     return stack_scan_new(query, STACKS_OF_GPU_CALLS);
 }
 
-static bool is_in_installed_package(const char *path)
-{
-    return strstr(path, "/lib/python3") || strstr(path, "-packages/") ||
-           g_str_has_prefix(path, "<frozen");
-}
-
-static bool is_in_framework(const StackNode *node)
-{
-    static const char *const libraries[] = {"/libc10",    "/libtorch",  "/libcudart.", "/libc.so",
-                                            "/libstdc++", "/libcublas", "/libcudnn"};
-    for (size_t i = 0; i < G_N_ELEMENTS(libraries); i++) {
-        if (strstr(node->function->home, libraries[i]))
-            return true;
-    }
-    // The static runtime is part of the program.
-    const char *name = node->function->name;
-    return g_str_has_prefix(name, "libcudart_static_") ||
-           (g_str_has_prefix(name, "cuda") && g_ascii_isupper(name[strlen("cuda")]));
-}
-
-// The best is whoever asked for the memory, and the worst a layer that passed the request on.
-typedef enum {
-    HOLDER_FRAMEWORK,
-    HOLDER_NAMELESS,
-    HOLDER_OPERATOR,
-    HOLDER_BACKWARD_NODE, // The backward pass has no Python frames.
-    HOLDER_NATIVE,
-    HOLDER_PACKAGE,
-    HOLDER_SCRIPT,
-} HolderRank;
-
-static HolderRank rank_as_holder(const StackNode *node)
-{
-    const char *name = node->function->name;
-    if (node->is_python)
-        return is_in_installed_package(node->function->home) ? HOLDER_PACKAGE : HOLDER_SCRIPT;
-    if (!is_in_framework(node))
-        return strstr(name, "+0x") ? HOLDER_NAMELESS : HOLDER_NATIVE;
-    if (g_str_has_prefix(name, "torch::autograd::") && strstr(name, "::apply("))
-        return HOLDER_BACKWARD_NODE;
-    return g_str_has_prefix(name, "at::_ops::") && strstr(name, "::call(") ? HOLDER_OPERATOR
-                                                                           : HOLDER_FRAMEWORK;
-}
-
-static const char *describe_holder(Report *report, const StackNode *stack, bool by_stack)
-{
-    if (!stack)
-        return NO_STACK;
-    if (by_stack)
-        return call_site_describe(report, stack, false);
-    StackNode best = *stack;
-    HolderRank best_rank = HOLDER_FRAMEWORK;
-    for (const StackNode *node = stack; node && !node->is_truncation; node = node->caller) {
-        if (rank_as_holder(node) > best_rank) {
-            best = *node;
-            best_rank = rank_as_holder(node);
-        }
-    }
-    best.caller = NULL;
-    return call_site_describe(report, &best, false);
-}
-
 static const char *holder_of(Query *query, StackScan *stacks, GHashTable *known, int64_t stack,
                              bool by_stack)
 {
     const char *text = g_hash_table_lookup(known, GSIZE_TO_POINTER(stack));
     if (!text) {
-        text = describe_holder(query->report, stack_scan_find(stacks, stack), by_stack);
+        const StackNode *node = stack_scan_find(stacks, stack);
+        text = node ? call_site_describe(query->report, node, !by_stack) : NO_STACK;
         g_hash_table_insert(known, GSIZE_TO_POINTER(stack), (char *)text);
     }
     return text;

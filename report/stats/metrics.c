@@ -171,8 +171,7 @@ GArray *metric_summaries_read(Query *query)
 
 GArray *metric_summaries_within(const Query *query, Span time)
 {
-    Query narrowed = *query;
-    narrowed.time = (Span){MAX(time.start, query->time.start), MIN(time.end, query->time.end)};
+    Query narrowed = query_within(query, time);
     return metric_summaries_read(&narrowed);
 }
 

@@ -80,6 +80,8 @@ typedef enum {
     FIELD_OWN_PERCENT,
     FIELD_OWN_COUNT,
     FIELD_HOME,
+    // Of a line, whose FIELD_OWN_PERCENT is the part of its time that one thread has.
+    FIELD_THREAD_COUNT,
     // Of Python's samples.
     FIELD_GIL_HELD,
     FIELD_GIL_AWAITED,
@@ -174,6 +176,13 @@ void fill_start_end_summary(Query *query, Output *output);
 // functions.c
 void fill_cpu_function_summary(Query *query, Output *output);
 void fill_python_function_summary(Query *query, Output *output);
+// lines.c
+void fill_cpu_line_summary(Query *query, Output *output);
+void fill_python_line_summary(Query *query, Output *output);
+void fill_os_call_line_summary(Query *query, Output *output);
+void fill_call_line_summary(Query *query, Output *output);
+// health.c
+void fill_diagnostics(Query *query, Output *output);
 // metrics.c
 void fill_metric_summary(Query *query, Output *output);
 void fill_metric_trace(Query *query, Output *output);

@@ -1,4 +1,6 @@
 // Reports that divide Python's samples by what the thread was doing about the GIL.
+#include "report/stats/python_gil.h"
+
 #include "hgpti/stacks/records.h"
 #include "report/stats/call_tree.h"
 #include "report/stats/output.h"
@@ -29,6 +31,13 @@ static Activity activity_of(int64_t state)
            : state & PYTHON_SAMPLE_WAITS_FOR_GIL ? WAITS
            : state & PYTHON_SAMPLE_IS_BLOCKED    ? SLEEPS
                                                  : RUNS_WITHOUT;
+}
+
+const char *python_state_name(int64_t state)
+{
+    static const char *const names[ACTIVITY_COUNT] = {"Holds GIL", "Waits for GIL",
+                                                      "Runs without GIL", "Sleeps"};
+    return names[activity_of(state)];
 }
 
 static int compare_uses(const void *left, const void *right)

@@ -167,6 +167,13 @@ Query *query_new(Report *report, const Selection *selection, GError **error)
     return g_steal_pointer(&query);
 }
 
+Query query_within(const Query *query, Span time)
+{
+    Query narrowed = *query;
+    narrowed.time = (Span){MAX(query->time.start, time.start), MIN(query->time.end, time.end)};
+    return narrowed;
+}
+
 void query_free(Query *query)
 {
     g_clear_pointer(&query->range_spans, g_array_unref);

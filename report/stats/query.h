@@ -31,6 +31,9 @@ Query *query_new(Report *report, const Selection *selection, GError **error);
 void query_free(Query *query);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Query, query_free)
 
+// A copy whose events must also overlap this time. It borrows everything, so it is not freed.
+Query query_within(const Query *query, Span time);
+
 Rows *query_work(Query *query, WorkFlags flags);
 bool query_next_work(Query *query, Rows *rows, Work *work);
 Rows *query_calls(Query *query, CallFlags flags);

@@ -214,6 +214,14 @@ Steps *steps_find(const RangeTree *tree)
     return steps;
 }
 
+Span steps_steady_time(const Steps *steps)
+{
+    Span time = NO_TIME;
+    for (size_t i = 0; steps && i < steps->steady->len; i++)
+        span_extend(&time, g_array_index(steps->steady, Step, i).span);
+    return time.start < time.end ? time : ALL_TIME;
+}
+
 void steps_free(Steps *steps)
 {
     g_array_unref(steps->all);

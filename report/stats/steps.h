@@ -23,4 +23,7 @@ typedef struct {
 
 // NULL if nothing repeats like a step. The tree should already have its work.
 Steps *steps_find(const RangeTree *tree);
+// From the first steady step to the last, since starting up can take longer than the work and
+// would drown it. ALL_TIME if there are none; `steps` may be NULL.
+Span steps_steady_time(const Steps *steps);
 void steps_free(Steps *steps);

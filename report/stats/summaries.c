@@ -46,13 +46,13 @@ void fill_os_call_summary(Query *query, Output *output)
 
 void fill_call_site_summary(Query *query, Output *output)
 {
-    g_autoptr(Groups) groups = call_sites_read(query, STACKS_OF_GPU_CALLS, false, NULL);
+    g_autoptr(Groups) groups = call_sites_read(query, STACKS_OF_GPU_CALLS);
     output_groups(output, groups);
 }
 
 void fill_os_call_site_summary(Query *query, Output *output)
 {
-    g_autoptr(Groups) groups = call_sites_read(query, STACKS_OF_OS_CALLS, false, NULL);
+    g_autoptr(Groups) groups = call_sites_read(query, STACKS_OF_OS_CALLS);
     output_groups(output, groups);
 }
 

@@ -201,6 +201,11 @@ messages() {
     assert_diagnosed "rank 1 .job, pid [0-9]+., thread [0-9]+: in 'step' > 'load_batch'"
     assert_regex "$(messages)" "rank 1 [^:]*: native stack [^:]*sleep < .*main"
     refute_told Python
+    attempt asys stats r.1.asysrep
+    assert_output --regexp "No GPU work has finished.*rank 0 .*rank 1 .*-r diagnostics"
+    refute_output --partial ": native stack"
+    attempt asys stats -r diagnostics -f tsv r.1.asysrep
+    assert_line --regexp "^thread_stack.0.rank 1 .*native stack .*main"
     assert_kernels "saxpy|8"
     attempt asys snapshot
     use_report r.2.asysrep

@@ -96,6 +96,8 @@ def expect_host_time(folder, *prefix):
     assert 2 < decoding < 4, decoding
     waits = [row for row in stats(folder, "osrt_stack_sum") if "wait_for_storage" in row["Stack"]]
     expect([(row["Name"], row["Num Calls"]) for row in waits], [("usleep", "300")])
+    sleeps = [row for row in stats(folder, "osrt_line_sum") if "wait_for_storage" in row["Line"]]
+    expect([(row["Name"], row["Num Calls"]) for row in sleeps], [("usleep", "300")])
     launches = stats(folder, "api_stack_sum")
     expect(sum(int(row["Num Calls"]) for row in launches if "main" in row["Stack"]), 3000)
     return (
