@@ -154,6 +154,7 @@ def run(build: Path) -> list[Result]:
         subprocess.Popen(
             ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-noreset", *screen],
             stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
             text=True,
         ) as server,
     ):

@@ -127,17 +127,17 @@ void scope_init(Scope *scope, const Systems *systems)
     *scope = (Scope){systems_time(systems), {systems->has_selection ? &scope->time : NULL}};
     if (!systems->threads->len)
         return;
-    GArray *pids = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    GArray *processes = g_array_new(FALSE, FALSE, sizeof(int64_t));
     GArray *tids = g_array_new(FALSE, FALSE, sizeof(int64_t));
     bool has_whole_processes = true;
     for (guint i = 0; i < systems->threads->len; i++) {
         const Track *thread = systems->threads->pdata[i];
-        g_array_append_val(pids, thread->process->pid);
+        g_array_append_val(processes, thread->process->id);
         g_array_append_val(tids, thread->tid);
         for (guint n = 0; n < thread->process->threads->len; n++)
             has_whole_processes &= systems_includes(systems, thread->process->threads->pdata[n]);
     }
-    scope->selection.pids = pids;
+    scope->selection.processes = processes;
     // Choosing threads leaves out the work whose launch was not recorded.
     if (has_whole_processes)
         g_array_unref(tids);
@@ -147,7 +147,7 @@ void scope_init(Scope *scope, const Systems *systems)
 
 void scope_clear(Scope *scope)
 {
-    g_clear_pointer(&scope->selection.pids, g_array_unref);
+    g_clear_pointer(&scope->selection.processes, g_array_unref);
     g_clear_pointer(&scope->selection.tids, g_array_unref);
 }
 

@@ -32,9 +32,12 @@ static void show_tiles(OverviewPage *page)
     const Lane *lane = page->analysis ? analysis_main_lane(page->analysis) : NULL;
     GtkBox *tiles = GTK_BOX(page->tiles);
     box_clear(page->tiles);
+    if (!survey->event_count)
+        return;
     if (lane && lane->step_source) {
         g_autofree char *note =
-            g_strdup_printf("of %s steady steps", units_count(lane->steady_count).text);
+            g_strdup_printf("of %s steady step%s", units_count(lane->steady_count).text,
+                            lane->steady_count == 1 ? "" : "s");
         gtk_box_append(tiles, tile_new("Median step", units_time(lane->median_step).text, note));
     }
     if (lane && lane->gpu >= 0) {
@@ -134,7 +137,7 @@ typedef struct {
     Scope scope;
     Analysis *analysis;
     Health health;
-    GPtrArray *gpus;
+    GPtrArray *gpus, *notes;
     GError *error;
 } Job;
 
@@ -144,14 +147,34 @@ static void job_free(void *data)
     scope_clear(&job->scope);
     g_clear_pointer(&job->analysis, analysis_free);
     g_clear_pointer(&job->gpus, g_ptr_array_unref);
+    g_clear_pointer(&job->notes, g_ptr_array_unref);
     health_clear(&job->health);
     g_clear_error(&job->error);
+}
+
+static bool mentions_any(const char *text, const GPtrArray *sentences)
+{
+    bool has_one = false;
+    for (guint i = 0; i < sentences->len; i++)
+        has_one |= strstr(text, sentences->pdata[i]) != NULL;
+    return has_one;
 }
 
 static void run_analysis(Scanner *scanner, void *data)
 {
     Job *job = data;
     job->analysis = analysis_of(scanner, job->scope.selection.time, &job->error);
+    // The page has the report's own notes already.
+    g_auto(Health) health = health_read(scanner_report(scanner));
+    const char *caveat = health_time_caveat(scanner_report(scanner));
+
+    job->notes = g_ptr_array_new();
+    for (guint i = 0; job->analysis && i < job->analysis->notes->len; i++) {
+        char *note = job->analysis->notes->pdata[i];
+        if (!mentions_any(note, health.warnings) && !mentions_any(note, health.notes) &&
+            !(caveat && strstr(note, caveat)))
+            g_ptr_array_add(job->notes, note);
+    }
 }
 
 static void analyse_all(OverviewPage *page);
@@ -185,6 +208,8 @@ static void show_analysis(void *data)
         gtk_box_append(GTK_BOX(page->results), breakdown_new(page->systems, page->analysis));
         add_findings(page);
     }
+    for (guint i = 0; i < job->notes->len; i++)
+        gtk_box_append(GTK_BOX(page->results), paragraph_new(job->notes->pdata[i], "dim-label"));
 }
 
 static void analyse(OverviewPage *page, bool is_narrowed)

@@ -15,6 +15,9 @@ enum {
     PANNED_PART = 6,
 };
 
+// The tarball may meet a GTK from before 4.8.
+#pragma weak gtk_event_controller_scroll_get_unit
+
 #define ZOOM_PER_NOTCH 1.3
 #define ZOOM_PER_KEY 1.5
 
@@ -192,8 +195,9 @@ static gboolean scrolled(GtkEventController *controller, double right, double do
 #if GTK_CHECK_VERSION(4, 8, 0)
     // From this version on, a touchpad under Wayland counts in pixels.
     G_GNUC_BEGIN_IGNORE_DEPRECATIONS
-    if (gtk_event_controller_scroll_get_unit(GTK_EVENT_CONTROLLER_SCROLL(controller)) ==
-        GDK_SCROLL_UNIT_SURFACE) {
+    if (gtk_event_controller_scroll_get_unit &&
+        gtk_event_controller_scroll_get_unit(GTK_EVENT_CONTROLLER_SCROLL(controller)) ==
+            GDK_SCROLL_UNIT_SURFACE) {
         right /= LANE_HEIGHT;
         down /= LANE_HEIGHT;
     }

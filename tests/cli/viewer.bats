@@ -30,6 +30,10 @@ drive() {
     drive tables
 }
 
+@test "a merged report has its hosts, and ranks with one pid can be chosen apart" {
+    drive ranks
+}
+
 @test "the functions page counts a recursive function once" {
     make_report run.asysrep
     sqlite3 run.asysrep "

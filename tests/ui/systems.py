@@ -17,7 +17,7 @@ STEPS = 6
 MARKUP = '<b>bold</b> & "x"'
 
 
-def write_trace(path, gemm=3000):
+def write_trace(path, gemm=3000, **facts):
     """Steps of 20 ms: loading for 10, two kernels, and a collective that waits for the second."""
     events = []
 
@@ -49,7 +49,7 @@ def write_trace(path, gemm=3000):
         kind = {"cuda_sync_kind": "Stream Wait Event"}
         add("cuda_sync", "Stream Wait Event", now + 10900, 5, **kind, **awaited, **waiter)
         launch("ncclKernel_AllReduce", now + 11000, now + 16000, 4000, stream=20)
-    Path(path).write_text(json.dumps({"traceEvents": events}))
+    Path(path).write_text(json.dumps({"traceEvents": events, **facts}))
     return path
 
 
@@ -205,6 +205,24 @@ def tables():
         cells = ui.texts("cell")
         row = cells[cells.index("gemm") - 6 : cells.index("gemm")]
         assert row == ["18.0 ms", "300.0", "6.00 ms", "24.0 ms", "2", "6"], row
+
+
+def ranks():
+    for rank in 0, 1:
+        job = {"rank": rank, "world_size": 2}
+        write_trace(
+            f"{rank}.json", 3000 + 1000 * rank, distributedInfo=job, host_name=f"node{rank}"
+        )
+    subprocess.run(["asys", "merge", "-q", "-o", "job", "0.json", "1.json"], check=True)
+    with Viewer("--page=timeline", "job.asysrep") as ui:
+        assert {"node0", "node1"} <= set(ui.texts("row"))
+        ui.key("ctrl+5")
+        ui.find("42.0 ms", "cell")
+        ui.click("All threads")
+        ui.click("Rank 1 · Process (100)")
+        ui.gone("42.0 ms", "cell")
+        cells = ui.texts("cell")
+        assert cells[cells.index("gemm") - 7 :][:2] == ["24.0 ms", "6"], cells
 
 
 def functions(report):
