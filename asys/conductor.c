@@ -8,6 +8,7 @@
 // Guests flush their GPU records ten times a second.
 #define FLUSH_WAIT_NS (250 * MILLISECOND_NS)
 // How long running kernels, and then the collector's backlog, may hold up a report.
+#define ATTACH_PATIENCE_NS (2 * SECOND_NS)
 #define WORK_PATIENCE_NS (2 * SECOND_NS)
 #define BACKLOG_PATIENCE_NS (10 * SECOND_NS)
 // If the whole job ends this soon after a crash, its last report is enough.
@@ -177,6 +178,17 @@ static void go_idle(Conductor *conductor)
     enter(conductor, PHASE_IDLE);
 }
 
+// Attaching can take a tenth of a second, which the window would lack.
+static void await_cupti(Control *control)
+{
+    control->is_starting = true;
+    futex_bump(&control->changes);
+    uint64_t deadline = record_clock_ns() + ATTACH_PATIENCE_NS;
+    while (control->detached > 0 && record_clock_ns() < deadline)
+        g_usleep(G_TIME_SPAN_MILLISECOND);
+    control->detached = 0;
+}
+
 static void start(Conductor *conductor, const Request *request)
 {
     g_autoptr(GError) error = NULL;
@@ -194,7 +206,9 @@ static void start(Conductor *conductor, const Request *request)
     if (conductor->watchdog)
         watchdog_reset(conductor->watchdog);
     conductor->control->state |= STATE_ARMED;
+    await_cupti(conductor->control);
     control_hold_window(conductor->control);
+    conductor->control->is_starting = false;
     conductor->stop_time = request->duration ? record_clock_ns() + request->duration : 0;
     enter(conductor, PHASE_RECORDING);
     answer(conductor, true, "recording to %s", request->output);

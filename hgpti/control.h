@@ -104,6 +104,8 @@ typedef struct {
     _Alignas(64) _Atomic uint64_t state;
     _Alignas(64) _Atomic uint32_t changes; // A futex, bumped when there is something to act on.
     _Atomic uint32_t force_flush;
+    _Atomic uint32_t is_starting;   // A window is about to open, so CUPTI should be attached.
+    _Atomic int32_t detached;       // The processes that would have to attach it, killed ones too.
     _Atomic uint32_t report_failed; // Records have nowhere to go, so count them and no more.
     _Atomic int32_t spool_errno;
     _Atomic uint64_t next_segment;

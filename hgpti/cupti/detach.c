@@ -58,7 +58,7 @@ static bool is_pinned_by_graphs(void)
 static bool can_leave_for_now(uint32_t window)
 {
     uint64_t last_node = last_node_time;
-    return session()->settings.trigger == TRIGGER_NONE &&
+    return !session()->is_starting && session()->settings.trigger == TRIGGER_NONE &&
            !sinks_for(HGPTI_ACTIVITY_KIND_MEMORY_CHANGE) &&
            !sinks_for(HGPTI_ACTIVITY_KIND_GRAPH_TRACE) &&
            (last_node ? record_clock_ns() - last_node > GRAPH_QUIET_NS : window > 0);
@@ -127,24 +127,38 @@ static bool has_left(void)
 
 static void come_back(void)
 {
-    int64_t delay = 0;
-    for (; !has_left(); delay += LEAVING_POLL_NS)
+    uint64_t began = record_clock_ns();
+    while (!has_left())
         nanosleep(&(struct timespec){.tv_nsec = LEAVING_POLL_NS}, NULL);
-    departure.time = 0;
     if (source_attach() != HGPTI_SUCCESS)
         emit_diagnostic("no_cupti", 0, "GPU work and CUDA calls are missing from the report. %s",
                         source_problem());
     source_reconfigure();
-    if (delay)
-        emit_diagnostic(
-            "late_start", 0,
-            "Recording began just as CUPTI was being detached, so its first %d ms lack GPU work.",
-            (int)(delay / MILLISECOND_NS));
+    if (state_is_recording(session_state()))
+        emit_diagnostic("late_start", 0,
+                        "Recording began before CUPTI was attached again, so up to %d ms at its "
+                        "start lack GPU work.",
+                        (int)((record_clock_ns() - began) / MILLISECOND_NS));
+    detach_end_absence();
+}
+
+// The front end starts the count again when it has waited long enough.
+static void count_out_no_more(void)
+{
+    int32_t count = session()->detached;
+    while (count > 0 && !atomic_compare_exchange_weak(&session()->detached, &count, count - 1))
+        continue;
+}
+
+void detach_end_absence(void)
+{
+    if (atomic_exchange(&departure.time, 0))
+        count_out_no_more();
 }
 
 bool detach_poll(void)
 {
-    if (departure.time && state_is_recording(session_state()))
+    if (departure.time && (session()->is_starting || state_is_recording(session_state())))
         come_back();
     if (detach_retraces() && record_clock_ns() > retrace_deadline) {
         due_after = NEVER;
@@ -235,15 +249,21 @@ static void attempt(CUcontext context)
     detach_count_context(context);
     if (!is_safe() ||
         !atomic_compare_exchange_strong(&next_attempt, &due, now + RETRY_INTERVAL_NS) ||
-        !is_idle(context) || !is_safe() || !source_finalize())
+        !is_idle(context))
         return;
+    // Counted first, so that either we see a start or it waits for us.
+    session()->detached++;
+    if (!is_safe() || !source_finalize()) {
+        count_out_no_more();
+        return;
+    }
     due_after = NEVER;
     traced_graphs_forget();
     departure.thread = gettid();
     pthread_getcpuclockid(pthread_self(), &departure.thread_clock);
     departure.thread_time = read_thread_clock();
     departure.time = record_clock_ns();
-    // A window may have opened meanwhile.
+    // A start may be waiting.
     futex_bump(&session()->changes);
 }
 

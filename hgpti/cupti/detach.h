@@ -14,6 +14,8 @@
 void detach_request(uint64_t state);
 // Brings CUPTI back for a window, and gives up retracing in time. True while that goes on.
 bool detach_poll(void);
+// If CUPTI is out, no start need wait for this process any more.
+void detach_end_absence(void);
 
 // These hold only until the next window opens.
 bool detach_is_due(void);

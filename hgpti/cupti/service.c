@@ -70,6 +70,7 @@ static void *serve(void *unused)
         buffers_feed_session(false);
     if (!stopping)
         detach_request(control->state);
+    detach_end_absence();
     session_status()->saw_end = true;
     owner = 0;
     futex_bump(&served);

@@ -232,16 +232,17 @@ after_a_window() {
     done
 }
 
+# The slow kernel holds the report back, so that the second replay is sure to be untraced.
 @test "CUPTI stays until a graph that it traced has been traced once more" {
     start_profile -c cudaProfilerApi --capture-range-end stop job capture launch 2 instantiate \
-        profiler-start replay 1 profiler-stop replay 1 await go sync try-cupti stale \
-        replay 1 sync try-cupti mended replay 1 sync
+        kernel slow 1000000000 profiler-start replay 1 launch 1 profiler-stop replay 1 \
+        await go sync try-cupti stale replay 1 sync try-cupti mended replay 1 sync
     eventually is_complete
     touch go
     finish_profile
     assert_line "stale: CUPTI is taken"
     assert_line "mended: CUPTI is free"
-    assert_kernels "saxpy|2"
+    assert_kernels "saxpy|2" "slow|1"
 }
 
 @test "a graph from before the window can be traced whole" {
@@ -262,13 +263,12 @@ finalized() {
     eventually grep -qs launched err
     eventually finalized 1
     for window in 2 3; do
-        sleep 1
         attempt asys start -o "r$window"
         sleep 0.3
         attempt asys stop
         eventually finalized $window
         use_report "r$window.asysrep"
-        assert_whole
+        assert_count asight_diagnostics 0
         assert_sql "SELECT count(*) > 15, count(*) + 3 >= (SELECT count(*) FROM $KERNELS), min(k.start > c.start)
             FROM $LAUNCHES" "1|1|1"
         assert_sql "SELECT DISTINCT text FROM $KERNELS
