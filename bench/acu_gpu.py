@@ -2,7 +2,6 @@
 
 import csv
 import importlib.util
-import re
 import shutil
 import sqlite3
 import statistics
@@ -35,8 +34,10 @@ RATES += [
 ]
 SECTIONS = ["SpeedOfLight", "SpeedOfLight_RooflineChart", "ComputeWorkloadAnalysis"]
 SECTIONS += ["MemoryWorkloadAnalysis", "LaunchStats", "Occupancy"]
+SECTION_OPTIONS = [word for name in SECTIONS for word in ("--section", name)]
 LONG_NS = 50_000
 REPEATS = 3
+TRACED_STEPS = 20
 ROTATED_LAUNCHES = 1500
 # ncu would take ten minutes over them all.
 REPLAYED_LAUNCHES = 30
@@ -97,38 +98,37 @@ def ten_kernels(folder: Path, tools: Sequence[Words], kernels: Words) -> Iterato
     yield time_ratio(
         f"acu, whole process, {len(COUNTS + RATES)} metrics", our_time, their_time, 0.75
     )
-    options = [word for name in SECTIONS for word in ("--section", name)] + ["-f", "-o", "sections"]
+    # No target applies, since acu also counts by instruction for these sections, and ncu does not.
+    options = [*SECTION_OPTIONS, "-f", "-o", "sections"]
     our_time, their_time = (timed(folder, [*tool, *options, *kernels])[0] for tool in tools)
-    yield time_ratio("acu, whole process, default sections", our_time, their_time, 0.75)
+    print(f"The default sections take acu {our_time:.2f} s, and ncu {their_time:.2f} s.")
+
+
+def train(steps: int) -> Words:
+    return [sys.executable, TRAIN, "--warmup", "0", "--steps", str(steps)]
 
 
 def top_five(folder: Path, asys: Path) -> tuple[str, int]:
-    """A pattern for their mangled names, and their launches in a step."""
-    steps = 2
-    train: Words = [sys.executable, TRAIN, "--warmup", "0", "--steps", str(steps)]
-    timed(folder, [asys, "profile", "-t", "cuda", "-o", "steps", *train])
+    """A pattern for their mangled names, and the steps that launch them often enough."""
+    timed(folder, [asys, "profile", "-t", "cuda", "-o", "steps", *train(TRACED_STEPS)])
     with closing(sqlite3.connect(folder / "steps.asysrep")) as report:
         rows = report.execute(
             "SELECT value, count(*) FROM CUPTI_ACTIVITY_KIND_KERNEL JOIN StringIds "
             "ON id = mangledName GROUP BY 1 ORDER BY sum(end - start) DESC LIMIT 5"
         ).fetchall()
-    return "|".join(f"^{name}$" for name, _ in rows), sum(count for _, count in rows) // steps
+    each_step = sum(count for _, count in rows) // TRACED_STEPS
+    return "|".join(f"^{name}$" for name, _ in rows), 2 * ROTATED_LAUNCHES // each_step
 
 
 def rotation(folder: Path, acu: Words, ncu: Words, asys: Path) -> Result:
-    """Times the steps that hold the launches, after one step in which nothing is measured."""
-    pattern, each_step = top_five(folder, asys)
+    """What each tool adds to the whole process, for each launch that it is given."""
+    pattern, steps = top_five(folder, asys)
+    plain = timed(folder, train(steps))[0]
+    options = [*SECTION_OPTIONS, "--kernel-name-base", "mangled", "-k", f"regex:{pattern}"]
 
     def seconds_each(tool: Words, count: int) -> float:
-        steps = -(-count // each_step)
-        options: Words = [
-            *(word for name in SECTIONS for word in ("--section", name)),
-            *("--kernel-name-base", "mangled", "-k", f"regex:{pattern}", "-f", "-o", "loop"),
-            *("-s", str(each_step), "-c", str(count)),
-            *(sys.executable, TRAIN, "--warmup", "1", "--steps", str(steps)),
-        ]
-        output = timed(folder, [*tool, *options])[1]
-        return steps * float(re.findall(r"mean_step_ms=(\S+)", output)[0]) / 1e3 / count
+        command: Words = [*tool, *options, "-c", str(count), "-f", "-o", "loop", *train(steps)]
+        return (timed(folder, command)[0] - plain) / count
 
     ours = seconds_each([*acu, "--replay-mode", "rotate"], ROTATED_LAUNCHES)
     with closing(sqlite3.connect(folder / "loop.acurep")) as report:

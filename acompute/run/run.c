@@ -109,10 +109,18 @@ static bool conclude(Run *run, bool is_whole)
 
 static bool starts_over(Run *run)
 {
-    const Program *program = run->program;
+    Program *program = run->program;
+    program_wait(program, 0);
     if (program->stop_requests || (WIFSIGNALED(program->wait_status) && !run->kill_time) ||
         !run->back_end->needs_another_run || !run->back_end->needs_another_run(run->counting))
         return false;
+    // The next start takes the present mask for the program's. A closed stderr must not end us.
+    sigset_t harmless;
+    sigemptyset(&harmless);
+    sigaddset(&harmless, SIGPIPE);
+    sigaddset(&harmless, SIGXFSZ);
+    while (sigtimedwait(&harmless, NULL, &(struct timespec){0}) > 0)
+        ;
     close(program->signals);
     sigprocmask(SIG_SETMASK, &program->original_mask, NULL);
     filter_rewind(run->filter);

@@ -53,6 +53,11 @@ values() {
     assert_equal "$(values)" "b=3, b=3"
 }
 
+@test "application replay outlives a closed standard error" {
+    acu -o r --metrics $COUNTER --replay-mode application "$JOB" a:2 2>&1 >/dev/null | true
+    assert_equal "$(values)" "a=2"
+}
+
 @test "application replay keeps a launch that later runs lack" {
     # shellcheck disable=SC2016 # For the inner shell.
     run -0 --separate-stderr acu -o r --metrics $COUNTER --replay-mode application \
