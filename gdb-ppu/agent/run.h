@@ -73,7 +73,7 @@ typedef struct {
     StepKind kind;
     bool is_over_calls;
     bool frees_others;
-    bool has_transferred; // `depth` may be out of date.
+    const HggcInstruction *transfer; // The last to run, if `depth` may be out of date.
     uint32_t first_depth, depth;
     Spot spot;
     uint64_t returns;

@@ -29,7 +29,6 @@ void step_begin(Run *run, StepKind kind, bool is_over_calls, uint64_t returns)
     run->step = (Step){
         .kind = kind,
         .is_over_calls = is_over_calls,
-        .has_transferred = true,
         .first_depth = depth,
         .depth = depth,
         .spot = code_of(frame.instruction->function)->routine->spots[frame.instruction->index],
@@ -45,6 +44,15 @@ static bool is_on_line(const Step *step, Spot spot)
            spot.scope == step->spot.scope;
 }
 
+// Walking the frames would take most of the time of a loop that makes calls.
+static uint32_t depth_after(const Step *step, const HggcEvent *event, uint32_t thread)
+{
+    if (step->transfer->guard)
+        return step_depth(event->block, thread);
+    return *step->transfer->name == 'r' ? step->depth - 1
+                                        : step->depth + !event->instruction->index;
+}
+
 bool step_ends(Run *run, const HggcEvent *event)
 {
     Step *step = &run->step;
@@ -53,9 +61,9 @@ bool step_ends(Run *run, const HggcEvent *event)
     if (step->kind == STEP_TO_BREAKPOINT)
         return *(const volatile uint8_t *)routine_stub(routine, instruction->index) ==
                BREAKPOINT_BYTE;
-    if (step->has_transferred)
-        step->depth = step_depth(event->block, run->focus.thread);
-    step->has_transferred = false;
+    if (step->transfer)
+        step->depth = depth_after(step, event, run->focus.thread);
+    step->transfer = NULL;
     bool is_sure;
     if (facts_of(instruction)->has_breakpoint &&
         traps_hits(run, event, 1u << run->focus.thread % HGGC_LANES, false, &is_sure))
@@ -97,7 +105,7 @@ void step_executes(Run *run, const HggcEvent *event)
     const HggcInstruction *instruction = event->instruction;
     if (!facts_of(instruction)->transfers)
         return;
-    run->step.has_transferred = true;
+    run->step.transfer = instruction;
     if (*instruction->name == 'r' && run->step.kind == STEP_TO_BREAKPOINT)
         keep_result(run, event, code_of(instruction->function)->routine);
 }

@@ -35,6 +35,20 @@ void find_spots(Builder *builder, Routine *routine);
 void locate_globals(Builder *builder, Entry *parent);
 void locate_variables(Builder *builder, Routine *routine);
 
+// names.c
+
+enum {
+    MOST_NAME_PARTS = 16
+};
+
+// The last part is the function's own name.
+typedef struct {
+    uint32_t count;
+    const char *parts[MOST_NAME_PARTS];
+} QualifiedName;
+
+QualifiedName qualify(Builder *builder, const char *symbol);
+
 // Bytes that grow in the scratch arena.
 typedef struct {
     Builder *builder;

@@ -195,13 +195,19 @@ bool member_offset(const Entry *member, uint64_t *offset)
 
 static const Entry *find_among_children(const Entry *scope, const char *name)
 {
+    static const Entry unknown;
+    const Entry *found = NULL;
     for (const Entry *child = scope ? scope->first_child : NULL; child; child = child->next) {
         bool is_variable = child->tag == DW_TAG_variable || child->tag == DW_TAG_formal_parameter;
         const char *own = is_variable ? entry_string(child, DW_AT_name) : NULL;
-        if (own && !strcmp(own, name))
-            return child;
+        if (!own || strcmp(own, name) != 0)
+            continue;
+        // Those of different namespaces lie side by side, and only GDB can say which it takes.
+        if (found)
+            return &unknown;
+        found = child;
     }
-    return NULL;
+    return found;
 }
 
 static const Entry *inner_scope(const Entry *scope, uint32_t instruction)

@@ -14,6 +14,7 @@ typedef struct {
     ArenaTable codes; // By an abbreviation's bytes.
     uintptr_t code_count;
     ArenaList references;
+    ArenaTable origins; // By symbol.
     // Of the entry in hand.
     Bytes shape, values, expression;
     size_t first_reference;
@@ -270,14 +271,63 @@ static void copy_entry(Writer *writer, Entry *entry, const Routine *routine)
         end_children(writer);
 }
 
-static void add_function_names(Writer *writer, const char *symbol)
+static QualifiedName open_namespaces(Writer *writer, const char *symbol)
 {
-    size_t length;
-    const char *own = own_name(symbol, &length);
-    put_bytes(attribute(writer, DW_AT_name, DW_FORM_string), own, length);
-    put_number(&writer->values, 0, 1);
-    if (own != symbol && !has_invented_namespace(symbol))
+    QualifiedName name = qualify(writer->builder, symbol);
+    for (uint32_t i = 0; i + 1 < name.count; i++) {
+        begin_entry(writer, DW_TAG_namespace, true);
+        add_string(writer, DW_AT_name, name.parts[i]);
+        end_entry(writer);
+    }
+    return name;
+}
+
+static void close_namespaces(Writer *writer, const QualifiedName *name)
+{
+    for (uint32_t i = 1; i < name->count; i++)
+        end_children(writer);
+}
+
+static void copy_outermost(Writer *writer, Entry *entry)
+{
+    const char *symbol =
+        entry->tag == DW_TAG_subprogram && !entry_attribute(entry, DW_AT_specification)
+            ? entry_linkage_name(entry)
+            : NULL;
+    QualifiedName name = symbol ? open_namespaces(writer, symbol) : (QualifiedName){0};
+    copy_entry(writer, entry, NULL);
+    close_namespaces(writer, &name);
+}
+
+static void begin_function(Writer *writer, const char *symbol, const QualifiedName *name,
+                           bool has_children)
+{
+    begin_entry(writer, DW_TAG_subprogram, has_children);
+    add_string(writer, DW_AT_name, name->parts[name->count - 1]);
+    add_number(writer, DW_AT_external, true);
+    if (symbol_begins(without_static_prefix(symbol), "_Z") && !has_invented_namespace(symbol))
         add_string(writer, DW_AT_MIPS_linkage_name, without_static_prefix(symbol));
+}
+
+// The entry that a function's inlined calls refer to.
+static void **origin_of(Writer *writer, const Scope *scope)
+{
+    return builder_slot(writer->builder, &writer->origins, scope->function,
+                        strlen(scope->function));
+}
+
+static void write_origins(Writer *writer, const Scope *scope)
+{
+    for (; scope; scope = scope->next) {
+        if (!*origin_of(writer, scope)) {
+            QualifiedName name = open_namespaces(writer, scope->function);
+            begin_function(writer, scope->function, &name, false);
+            add_number(writer, DW_AT_inline, DW_INL_inlined);
+            *origin_of(writer, scope) = (void *)(uintptr_t)end_entry(writer);
+            close_namespaces(writer, &name);
+        }
+        write_origins(writer, scope->first_inner);
+    }
 }
 
 static void write_inlined_calls(Writer *writer, const Routine *routine, const Scope *scope)
@@ -287,7 +337,8 @@ static void write_inlined_calls(Writer *writer, const Routine *routine, const Sc
             continue;
         Bytes *ranges = &writer->out->ranges;
         begin_entry(writer, DW_TAG_inlined_subroutine, true);
-        add_function_names(writer, scope->function);
+        add_offset(writer, DW_AT_abstract_origin, DW_FORM_ref4,
+                   (uintptr_t)*origin_of(writer, scope));
         add_number(writer, DW_AT_call_file, scope->file);
         add_number(writer, DW_AT_call_line, scope->line);
         add_offset(writer, DW_AT_ranges, DW_FORM_data4, bytes_size(ranges));
@@ -302,13 +353,14 @@ static void write_inlined_calls(Writer *writer, const Routine *routine, const Sc
 
 static void write_bare_function(Writer *writer, const Routine *routine)
 {
-    begin_entry(writer, DW_TAG_subprogram, true);
-    add_function_names(writer, routine->ptx->name);
-    add_number(writer, DW_AT_external, true);
+    write_origins(writer, routine->scopes);
+    QualifiedName name = open_namespaces(writer, routine->ptx->name);
+    begin_function(writer, routine->ptx->name, &name, true);
     add_code(writer, routine);
     end_entry(writer);
     write_inlined_calls(writer, routine, routine->scopes);
     end_children(writer);
+    close_namespaces(writer, &name);
 }
 
 static uint32_t write_triple(Writer *writer, const char *name, uint32_t element)
@@ -389,7 +441,7 @@ void write_info(Builder *builder, DwarfSections *out, const char *listing)
     begin_entry(&writer, DW_TAG_unspecified_type, false);
     uint32_t nothing = end_entry(&writer);
     for (Entry *entry = shadow->unit ? shadow->unit->first_child : NULL; entry; entry = entry->next)
-        copy_entry(&writer, entry, NULL);
+        copy_outermost(&writer, entry);
     for (uint32_t i = 0; i < shadow->module->function_count; i++) {
         if (shadow->routines[i].body && !shadow->routines[i].entry)
             write_bare_function(&writer, &shadow->routines[i]);

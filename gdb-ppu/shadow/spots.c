@@ -90,9 +90,11 @@ void find_spots(Builder *builder, Routine *routine)
             spots[i] = (Spot){shadow->listing_file, instructions[i].ptx_line};
         add_to_scopes(builder, spots[i].scope, i);
     }
-    // nvcc gives column 0 of the function's own line to what fetches the arguments.
+    // nvcc gives column 0 of the function's own line to what fetches the arguments. After that may
+    // come what it has hoisted out of headers.
     const PtxLocation *first = instructions[0].location;
     while (routine->entry && first && !first->column && routine->prologue + 1 < routine->count &&
-           instructions[routine->prologue].location == first)
+           (instructions[routine->prologue].location == first ||
+            spots[routine->prologue].file != first->file))
         routine->prologue++;
 }

@@ -23,7 +23,8 @@ $(PPU_GDB): $(BUILD)/obj/plain/gdb-ppu/main.o $(BUILD)/obj/plain/front-end.a
 
 $(DEBUG_HELPER): $(call objects,plain,gdb-ppu/helper.c $(SHADOW_SOURCES)) \
 		$(addprefix $(BUILD)/obj/plain/,front-end.a binary.a)
-	$(link_command) '-Wl,-rpath,$$ORIGIN' '-Wl,-rpath,$$ORIGIN/$(notdir $(BUNDLED))'
+	$(link_command) -Wl,--undefined=__cxa_demangle,--export-dynamic-symbol=__cxa_demangle \
+		'-Wl,-rpath,$$ORIGIN' '-Wl,-rpath,$$ORIGIN/$(notdir $(BUNDLED))'
 
 $(BUILD)/lib/asight/ppu/%.py: gdb-ppu/python/ppu/%.py
 	$(call step,COPY)cp $< $@

@@ -87,7 +87,9 @@ def _is_kernel(function: Any) -> bool:
 
 def _is_within_device(address: int) -> bool:
     """The device's own functions have names such as `add` and `reduce`, as kernels do."""
-    return link.is_ours(address) and not re.match(r"cu[A-Z]|cuda|hgpti|ppu_", _symbol_at(address))
+    if not link.is_ours(address) or address == link.address_of("ppu_gdb_marker"):
+        return False
+    return not re.match(r"cu[A-Z]|cuda|hgpti", _symbol_at(address))
 
 
 def _disable_strays(listed: Listed) -> None:

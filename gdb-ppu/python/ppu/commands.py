@@ -193,7 +193,8 @@ def _go_back(way: str, argument: str) -> None:
         return
     for _ in range(int(gdb.parse_and_eval(argument)) if argument and way != "finish" else 1):
         link.ask(f"reverse {way}")
-        breakpoints.renew()
+        if way == "continue":
+            breakpoints.renew()
         gdb.execute("continue")
 
 

@@ -32,8 +32,7 @@ def _show_stubs_as_ptx() -> None:
 
 def _read_init_file() -> None:
     """GDB reads ~/.gdbinit before this is loaded, so `set ppu` cannot go there."""
-    with open("/proc/self/cmdline") as arguments:
-        is_wanted = not re.search(r"\0--?n[xh]?\0", arguments.read())
+    is_wanted = not re.search(r"\0--?n[xh]?\0", link.GDB_ARGUMENTS)
     if is_wanted and os.path.exists(os.path.expanduser(_OWN_INIT_FILE)):
         gdb.execute(f"source {_OWN_INIT_FILE}")
 

@@ -8,7 +8,7 @@ import select
 import struct
 import subprocess
 import time
-from typing import Dict, List, Optional, Tuple
+from typing import Any, Dict, List, Optional, Tuple
 
 import gdb
 
@@ -16,6 +16,10 @@ FOLDER = os.environ["ASIGHT_GDB_FOLDER"]
 LIBRARIES = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 HELPER = os.path.join(LIBRARIES, "ppu-gdb-helper")
 GDB_VERSION = int(re.findall(r"\d+", gdb.VERSION)[0])
+with open("/proc/self/cmdline", errors="replace") as _arguments:
+    GDB_ARGUMENTS = _arguments.read().split("\0--args\0")[0] + "\0"
+IS_FOR_EDITOR = bool(re.search(r"\0--?(i|ui|interp\w*)[=\0]mi", GDB_ARGUMENTS))
+_MI_RECORD = re.compile(r'~"((?:[^"\\]|\\.)*)"\n|=(?:cmd-param|breakpoint)-\w+,.*\n')
 
 STOP_BREAKPOINT, STOP_STEP, STOP_NOTE, STOP_EXCEPTION, STOP_WATCH = range(5)
 NOTICE_MODULE, NOTICE_MESSAGE, NOTICE_RETURN, NOTICE_FINDING = range(4)
@@ -122,8 +126,26 @@ def run_helper(*arguments: str) -> str:
     return subprocess.check_output([HELPER, *arguments]).decode()
 
 
+def _unwrap(record: Any) -> str:
+    escaped = (record.group(1) or "").encode(errors="replace")
+    return str(escaped.decode("unicode_escape").encode("latin-1").decode(errors="replace"))
+
+
 def quietly(command: str) -> str:
-    return str(gdb.execute(command, to_string=True))
+    output = str(gdb.execute(command, to_string=True))
+    # Under MI, newer versions give some of it as MI's own records.
+    return _MI_RECORD.sub(_unwrap, output) if IS_FOR_EDITOR else output
+
+
+def add_hook(hook: str, module: str, call: str) -> None:
+    """One that the user's ~/.gdbinit has defined goes on working."""
+    own = ""
+    with contextlib.suppress(gdb.error):
+        own = quietly(f"show user {hook}").split("\n", 1)[1]
+    confirms = gdb.parameter("confirm")
+    quietly("set confirm off")
+    quietly(f"define {hook}\npython __import__('sys').modules['{module}'].{call}\n{own}end")
+    quietly(f"set confirm {'on' if confirms else 'off'}")
 
 
 def quote(path: str) -> str:
@@ -152,6 +174,14 @@ def instruction_at(address: int) -> Optional[str]:
     """The PTX that the code at an address stands for, or None for the host's code."""
     found = _text_address(address)
     return str(gdb.Value(found).cast(gdb.lookup_type("char").pointer()).string()) if found else None
+
+
+def address_of(symbol: str) -> int:
+    """Of one that the agent exports, or 0 before that is loaded."""
+    try:
+        return int(gdb.parse_and_eval(f"&{symbol}"))
+    except gdb.error:
+        return 0
 
 
 def is_ours(address: int) -> bool:

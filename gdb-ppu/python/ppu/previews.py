@@ -37,7 +37,6 @@ def _note_object(event: Any) -> None:
         _digests.update(link.run_helper("previews", objfile.filename, link.FOLDER).split())
         _load_all()
     elif objfile.filename.endswith(".preview") or objfile.filename.startswith("<in-memory"):
-        # This also has GDB read the whole unit, whose index lacks the functions' namespaces.
         symbol = objfile.lookup_static_symbol("ppu_module_digest")
         digest = f"{int(symbol.value()):016x}" if symbol else ""
         if digest and not objfile.filename.endswith(".preview"):
@@ -45,7 +44,10 @@ def _note_object(event: Any) -> None:
             _unload(digest)
 
 
-def _note_exit(event: Any) -> None:
+def restore() -> None:
+    """For once the program has gone. When GDB tells of its exit, no command works yet."""
+    if gdb.selected_inferior().pid:
+        return
     # GDB frees the shadows, but remembers the last line that it showed until any file is removed.
     if _replaced:
         _replaced.clear()
@@ -56,4 +58,6 @@ def _note_exit(event: Any) -> None:
 
 def install() -> None:
     gdb.events.new_objfile.connect(_note_object)
-    gdb.events.exited.connect(_note_exit)
+    gdb.events.before_prompt.connect(restore)
+    for hook in ("hook-stop", "hookpost-kill"):
+        link.add_hook(hook, __name__, "restore()")

@@ -14,9 +14,6 @@ _AGENT = "libppu-gdb-agent.so"
 _LAUNCHING = re.compile(r"(__)?cudaLaunchKernel|(__wrapper)?__device_stub_")
 _STEPS = ("step", "next", "until", "stepi", "nexti")
 
-with open("/proc/self/cmdline") as _arguments:
-    _FOR_EDITOR = bool(re.search(r"\0--?(i|ui|interp\w*)[=\0]mi", _arguments.read()))
-
 _markers: Dict[str, Any] = {}
 
 
@@ -26,14 +23,14 @@ class _State:
     owes_frame = False  # GDB says nothing of a stop at a silent breakpoint.
     steps_over = False
     is_running = False
-    signal_setting = ""  # To be set again after a call.
+    unwinds = False  # By our setting, and not the user's.
 
 
 class _Marker(gdb.Breakpoint):
     def __init__(self, address: int) -> None:
         super().__init__(f"*{address:#x}", internal=True)
         # An editor must be told the frame, whatever else is said.
-        self.silent = not _FOR_EDITOR
+        self.silent = not link.IS_FOR_EDITOR
 
 
 class _DeviceStop(_Marker):
@@ -142,7 +139,8 @@ def _note_stop(event: Any) -> None:
             threads.stopped_at = pc
         breakpoints.spend(getattr(event, "breakpoints", []))
         announce_focus()
-    if _State.owes_frame and not _FOR_EDITOR:
+        _unwind_after_calls(True)
+    if _State.owes_frame and not link.IS_FOR_EDITOR:
         _show_frame()
     _State.owes_frame = False
     with contextlib.suppress(gdb.error):
@@ -159,7 +157,7 @@ def _note_resume(event: Any) -> None:
     """GDB also tells of each new thread, when memory cannot be read."""
     if not _State.is_running:
         _State.is_running = True
-        _restore_signal_setting()
+        _unwind_after_calls(False)
         watchpoints.take_over()
         breakpoints.send()
 
@@ -169,20 +167,6 @@ def before_step(command: str) -> None:
     _State.steps_over = command == "nexti"
     if "step" in _markers:
         _markers["step"].enabled = command.endswith("i") and threads.is_on_device()
-
-
-def _add_hook(command: str) -> None:
-    """One that the user's ~/.gdbinit has defined goes on working."""
-    own = ""
-    with contextlib.suppress(gdb.error):
-        own = link.quietly(f"show user hook-{command}").split("\n", 1)[1]
-    call = f"python __import__('sys').modules['{__name__}'].before_step('{command}')"
-    link.quietly("set confirm off")
-    link.quietly(f"define hook-{command}\n{own}{call}\nend")
-
-
-def _address_of(symbol: str) -> int:
-    return int(link.quietly(f"with language c -- output/u (unsigned long) &{symbol}"))
 
 
 def _drop_markers() -> None:
@@ -199,9 +183,9 @@ def _note_object(event: Any) -> None:
         return
     _drop_markers()
     link.open_pipes()
-    _markers["stop"] = _DeviceStop(_address_of("ppu_gdb_marker"))
-    _markers["notice"] = _Notice(_address_of("ppu_gdb_notice"))
-    _markers["step"] = _InstructionStep(_address_of("ppu_gdb_thunk"))
+    _markers["stop"] = _DeviceStop(link.address_of("ppu_gdb_marker"))
+    _markers["notice"] = _Notice(link.address_of("ppu_gdb_notice"))
+    _markers["step"] = _InstructionStep(link.address_of("ppu_gdb_thunk"))
     _markers["step"].enabled = False
     if gdb.current_progspace().filename != link.HELPER:
         has_gpu = os.path.exists("/dev/nvidiactl") or os.path.exists("/dev/dxg")
@@ -233,29 +217,22 @@ def _note_write(event: Any) -> None:
         link.set_word("changed_launch", link.word("launch"))
 
 
-def _restore_signal_setting() -> None:
-    if _State.signal_setting:
-        link.quietly(_State.signal_setting)
-    _State.signal_setting = ""
+def _unwind_after_calls(is_wanted: bool) -> None:
+    """A call of a stub ends in SIGILL, and must leave the frames as they were."""
+    name = "unwind-on-signal" if link.GDB_VERSION >= 15 else "unwindonsignal"
+    if is_wanted != _State.unwinds and (_State.unwinds or not gdb.parameter(name)):
+        _State.unwinds = is_wanted
+        link.quietly(f"set {name} {'on' if is_wanted else 'off'}")
 
 
 def _note_call(event: Any) -> None:
-    """A call of a stub ends in SIGILL, and must leave the frames as they were."""
-    if isinstance(event, gdb.InferiorCallPostEvent):
-        return
-    _restore_signal_setting()
-    if link.is_stub(int(event.address)):
+    if isinstance(event, gdb.InferiorCallPreEvent) and link.is_stub(int(event.address)):
         gdb.write("Device functions cannot be called from GDB.\n")
-        name = "unwind-on-signal" if link.GDB_VERSION >= 15 else "unwindonsignal"
-        _State.signal_setting = f"set {name} {'on' if gdb.parameter(name) else 'off'}"
-        link.quietly(f"set {name} on")
 
 
 def install() -> None:
-    confirms = gdb.parameter("confirm")
     for command in _STEPS:
-        _add_hook(command)
-    link.quietly(f"set confirm {'on' if confirms else 'off'}")
+        link.add_hook(f"hook-{command}", __name__, f"before_step('{command}')")
     gdb.events.new_objfile.connect(_note_object)
     gdb.events.cont.connect(_note_resume)
     gdb.events.stop.connect(_note_stop)
