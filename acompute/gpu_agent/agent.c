@@ -46,10 +46,14 @@ static const Call known_calls[] = {
     {"cuStreamEndCapture*", CALL_END_CAPTURE},
     {"cuProfilerStart", CALL_PROFILER_START},
     {"cuProfilerStop", CALL_PROFILER_STOP},
-    {"cuMem@(HostAlloc|AllocHost|HostRegister)*", CALL_PIN},
+    {"cuMem@(HostAlloc|AllocHost|HostRegister|AllocManaged)*", CALL_PIN},
     {"cu@(IpcGetMem|IpcOpenMem|CtxEnablePeer|Mem?(Pool)@(Export|Import)|Multicast[AB])*",
      CALL_SHARE},
-    {"cuMem@(cpy|set|Alloc|Free|Map|Unmap|Prefetch)*", CALL_WORK},
+    {"cu@(ImportExternalMemory|MemGetHandleForAddressRange)*", CALL_SHARE},
+    {"cuMem@(cpy|set|Alloc|Free|Map|Unmap|Prefetch|Create|Release|SetAccess|HostUnreg)*",
+     CALL_WORK},
+    {"cu@(StreamWaitValue|StreamAddCallback|@(Wait|Signal)ExternalSemaphores)*", CALL_WORK},
+    {"cu@(Module|Library)@(Load|Unload)*", CALL_WORK},
     {"cu@(Launch|StreamWrite|StreamBatchMemOp|Array*Create|ArrayDestroy)*", CALL_WORK},
 };
 
@@ -161,9 +165,11 @@ static void on_resource(HGpti_CallbackId id, const HGpti_ResourceData *data)
     } else if (id == HGPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
         cubins_remove(data->moduleId);
     } else if (!is_ours) {
+        is_ours = true;
         turn_take(0);
         measure_forget(data->context);
         turn_give_back();
+        is_ours = false;
     }
 }
 

@@ -129,6 +129,16 @@ bool launch_has_foreign_memory(const Launch *launch, CUdevice gpu)
     return holds_foreign(buffer, size, gpu);
 }
 
+bool launch_is_cooperative(const Launch *launch)
+{
+    const CUlaunchConfig *config = &launch->config;
+    for (unsigned i = 0; config->attrs && i < config->numAttrs; i++) {
+        if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
+            return config->attrs[i].value.cooperative;
+    }
+    return launch->kind == LAUNCH_COOPERATIVE;
+}
+
 CUresult launch_again(const Launch *launch)
 {
     const CUlaunchConfig *c = &launch->config;

@@ -26,6 +26,8 @@ Launch launch_from(LaunchKind kind, bool has_own_stream, const void *parameters,
 void launch_load(Launch *launch);
 // Fills in the shape, and what the driver says of the kernel.
 void launch_describe(const Launch *launch, LaunchFacts *facts);
-// Whether an argument points to the host's or another GPU's memory, which no checkpoint holds.
+// Whether an argument points to the host's or another GPU's memory, which others may be
+// writing.
 bool launch_has_foreign_memory(const Launch *launch, CUdevice gpu);
+bool launch_is_cooperative(const Launch *launch);
 CUresult launch_again(const Launch *launch);

@@ -61,9 +61,9 @@ static void record_begun(void)
     if (!now.habits->is_described && control->gpu.wants_code)
         now.habits->cubin = cubins_send_for(chosen->launch.kernel);
     now.habits->is_described = true;
-    LaunchFacts facts = {chosen->correlation, .cubin = now.habits->cubin,
-                         .device = now.context->gpu, .context = chosen->context_id,
-                         .stream = chosen->stream_id};
+    LaunchFacts facts = {chosen->correlation,         .cubin = now.habits->cubin,
+                         .device = now.context->gpu,  .context = chosen->context_id,
+                         .stream = chosen->stream_id, .setting = chosen->setting};
     launch_describe(&chosen->launch, &facts);
     Record record;
     bool is_kept = record_begin(&record, RECORD_BEGUN);
@@ -164,6 +164,10 @@ static Role choose_role(bool replays)
         measurement->rough_ns = now.setting->rough_ns;
     bool has_passes = progress->launches > 1 || passes_plan(now.context, measurement);
     bool is_pass = has_passes && !replays && measurement->rough_ns;
+    // Patched, its blocks may no longer all fit, and this launch is the program's only one.
+    if (is_pass && !progress->obstacles[INSTRUMENT_PATCHES].kind &&
+        launch_is_cooperative(&now.chosen.launch))
+        progress->obstacles[INSTRUMENT_PATCHES].kind = OBSTACLE_COOPERATIVE;
     if (is_pass && control->gpu.replay_mode != REPLAY_APPLICATION &&
         pass_can_wait(now.context, measurement))
         return ROLE_NONE;
@@ -221,6 +225,15 @@ void measure_before(const Chosen *chosen)
     }
 }
 
+// A restore has undone the kernel's writes, so it must run once more, with nothing of ours on.
+static CUresult launch_unmeasured(CUresult refusal)
+{
+    pass_abandon(now.context, now.measurement);
+    passes_release(now.context);
+    passes_give_up(now.measurement, (Obstacle){OBSTACLE_REFUSED_PASS, refusal});
+    return launch_again(&now.chosen.launch);
+}
+
 // Memory ends as the last replay leaves it, which is as one launch would.
 static void replay(void)
 {
@@ -231,11 +244,20 @@ static void replay(void)
         CUptiResult restored = cupti.restore(&now.context->checkpoint);
         bool is_pass = !restored && pass_begin(now.context, measurement);
         CUresult result = restored ? CUDA_SUCCESS : launch_again(&now.chosen.launch);
-        if (restored || result || (result = cu.CtxSynchronize())) {
+        if (result && is_pass) {
+            result = launch_unmeasured(result);
+            is_pass = false;
+        }
+        if (restored || result) {
+            measurement->progress.no_replay =
+                (Obstacle){OBSTACLE_NO_RESTORE, restored ? (uint32_t)restored : result};
+            passes_give_up(measurement, measurement->progress.no_replay);
+            return;
+        }
+        if ((result = cu.CtxSynchronize())) {
             if (is_pass)
                 pass_abandon(now.context, measurement);
-            passes_give_up(measurement, restored ? (Obstacle){OBSTACLE_NO_RESTORE, restored}
-                                                 : (Obstacle){OBSTACLE_FAULT, result});
+            passes_give_up(measurement, (Obstacle){OBSTACLE_FAULT, result});
             return;
         }
         goes_on = is_pass && pass_end(now.context, measurement);
@@ -262,7 +284,8 @@ void measure_after(CUresult launch_result)
     Measurement *measurement = now.measurement;
     if (!measurement)
         return;
-    Obstacle obstacle = launch_result           ? (Obstacle){OBSTACLE_REFUSED, launch_result}
+    ObstacleKind refusal = now.role == ROLE_PASS ? OBSTACLE_REFUSED_PASS : OBSTACLE_REFUSED;
+    Obstacle obstacle = launch_result           ? (Obstacle){refusal, launch_result}
                         : now.role == ROLE_NONE ? (Obstacle){0}
                                                 : await_kernel();
     if (obstacle.kind) {

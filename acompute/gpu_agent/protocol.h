@@ -106,6 +106,7 @@ typedef struct {
     // The driver's answers, or 0.
     int32_t registers, static_shared, local;
     int32_t resident_blocks, resident_clusters, largest_cluster;
+    uint64_t setting; // Launches that have the same may share a rotation.
 } LaunchFacts;
 
 // Why an instrument gave nothing, or why a kernel was not replayed.
@@ -123,7 +124,9 @@ typedef enum {
     OBSTACLE_FOREIGN_MEMORY,
     OBSTACLE_OTHER_WRITERS,
     OBSTACLE_NO_CHECKPOINT, // With CUPTI's result, or 0 for want of the library.
-    OBSTACLE_NO_RESTORE,    // With CUPTI's result.
+    OBSTACLE_NO_RESTORE,    // With CUPTI's result, or the driver's.
+    OBSTACLE_REFUSED_PASS,  // With the driver's result.
+    OBSTACLE_COOPERATIVE,
     OBSTACLE_COUNT
 } ObstacleKind;
 

@@ -5,18 +5,19 @@
 #include <string.h>
 
 static atomic_bool is_shared, has_pinned;
-static atomic_int feeders;
-static pthread_key_t feeder_key; // Its destructor tells of a feeder's end.
+static atomic_int pinners, feeders; // Live threads that have pinned, and those that never launched.
+static pthread_key_t pinner_key;    // Its destructor tells of a pinner's end.
 static __thread bool has_launched;
 
-static void forget_feeder(void *data)
+static void forget_pinner(void *data)
 {
-    feeders--;
+    pinners--;
+    feeders -= !has_launched;
 }
 
 __attribute__((constructor)) static void make_key(void)
 {
-    pthread_key_create(&feeder_key, forget_feeder);
+    pthread_key_create(&pinner_key, forget_pinner);
 }
 
 void writers_note_sharing(void)
@@ -27,9 +28,10 @@ void writers_note_sharing(void)
 void writers_note_pinning(void)
 {
     has_pinned = true;
-    if (!has_launched && !pthread_getspecific(feeder_key) &&
-        pthread_setspecific(feeder_key, &feeders) == 0)
-        feeders++;
+    if (pthread_getspecific(pinner_key) || pthread_setspecific(pinner_key, &pinners) != 0)
+        return;
+    pinners++;
+    feeders += !has_launched;
 }
 
 bool kernel_is_collective(const char *kernel)
@@ -43,14 +45,12 @@ void writers_note_launch(const char *kernel)
     // that up pins memory.
     if (has_pinned && !is_shared && kernel && kernel_is_collective(kernel))
         is_shared = true;
-    if (!has_launched && pthread_getspecific(feeder_key)) {
-        pthread_setspecific(feeder_key, NULL);
+    if (!has_launched && pthread_getspecific(pinner_key))
         feeders--;
-    }
     has_launched = true;
 }
 
 bool writers_exist(void)
 {
-    return is_shared || feeders;
+    return is_shared || feeders || pinners > 1;
 }

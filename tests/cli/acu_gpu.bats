@@ -36,13 +36,22 @@ values() {
     assert_equal "$(sqlite3 r.acurep "SELECT name, backend FROM devices")" "Stand-in GPU|gpu"
 }
 
+@test "a kernel that is refused in a pass still does its work" {
+    profile large a:2
+    assert_output "2 kernels"
+    assert_regex "$(values)" "^large=the driver refused the launch while .*701., a=2$"
+    assert_regex "$stderr" "some values of large, .* are missing"
+}
+
 @test "rotation takes a pass from each like launch, and says so" {
     # shellcheck disable=SC2046 # Each is a word.
     profile --replay-mode=rotate once:9 $(for _ in {1..8}; do echo a:2 b:3; done)
     assert_output "17 kernels"
-    assert_equal "$(values)" \
-        "b=3, a=2, b=3, a=2, once=the kernel was not launched often enough for every pass"
-    assert_regex "$stderr" "1 of the kernels lack values, since all the passes take at least 4 launches"
+    # The first a follows another kernel than the rest do.
+    local few="the kernel was not launched often enough for every pass"
+    assert_equal "$(values)" "b=3, a=2, b=3, a=2, once=$few, a=$few"
+    assert_regex "$stderr" "Launches and Time % are not the program's"
+    assert_regex "$stderr" "2 of the results lack values, since all the passes take at least 4 launches"
     run -0 acu -i r.acurep -c 1
     assert_line --partial "$COUNTER is assembled from 3 launches"
 }

@@ -25,7 +25,7 @@ COUNTING := $(BUILD)/tests/counts/standin
 $(call objects,plain,$(wildcard tests/counts/standin/*.c)): OBJECT_FLAGS += -fPIC
 
 $(COUNTING)/libcuda.so.1: $(call objects,plain,$(STANDIN_CUDA_SOURCES) tests/counts/standin/driver.c)
-	$(link_library) -ldl -Wl,--wrap=tell_activity
+	$(link_library) -ldl -Wl,--wrap=tell_activity,--wrap=context_ensure
 
 $(COUNTING)/libcupti.so.13: $(call objects,plain,$(STANDIN_CUPTI_SOURCES) tests/counts/standin/profiler.c) \
 		$(COUNTING)/libcuda.so.1

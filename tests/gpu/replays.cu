@@ -96,6 +96,18 @@ static bool launch_every_way()
     return value_at(sums) == 8;
 }
 
+// With any more registers or shared memory, the blocks would not all fit.
+static bool fill_the_gpu(int steps)
+{
+    int multiprocessors, blocks;
+    cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0);
+    cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, count_after_sync, THREADS, 0);
+    void *arguments[] = {&sums};
+    for (int step = 0; step < steps; step++)
+        cudaLaunchCooperativeKernel(count_after_sync, multiprocessors * blocks, THREADS, arguments);
+    return value_at(sums) == steps * multiprocessors * blocks;
+}
+
 // One kernel and grid serve two strides.
 static bool loop(int steps)
 {
@@ -108,7 +120,7 @@ static bool loop(int steps)
 }
 
 // The kernel first ends by itself, and then waits for a launch that comes after it.
-static bool wait_for_each_other()
+static bool wait_for_each_other(bool resets)
 {
     cudaStream_t streams[2];
     for (cudaStream_t &stream : streams)
@@ -118,6 +130,8 @@ static bool wait_for_each_other()
     for (int side = 0; side < 2; side++)
         meet<<<1, 1, 0, streams[side]>>>(sums, side, !side);
     cudaDeviceSynchronize();
+    if (resets)
+        return cudaDeviceReset() == cudaSuccess;
     ncclDevKernel_AllReduce<<<1, 1>>>(sums);
     add();
     return value_at(sums) == 3;
@@ -172,7 +186,8 @@ int main(int argc, char **argv)
     bool is_right = name == "memory"     ? change_every_memory()
                     : name == "launches" ? launch_every_way()
                     : name == "loop"     ? loop(argc > 2 ? atoi(argv[2]) : 1)
-                    : name == "wait"     ? wait_for_each_other()
+                    : name == "wait"     ? wait_for_each_other(argc > 2)
+                    : name == "full"     ? fill_the_gpu(atoi(argv[2]))
                     : name == "host"     ? write_to_host()
                     : name == "thread"   ? share_with_thread()
                     : name == "reset"    ? outlive_reset()

@@ -72,6 +72,13 @@ def test_acu_takes_every_kind_of_launch_and_tells_of_graphs(folder):
     assert values(folder, OCCUPANCY)[2] > 0
 
 
+def test_acu_leaves_a_cooperative_launch_that_fills_the_gpu_right(folder):
+    expect(acu(folder, REPLAYS, "full", 1).stdout, "right\n")
+    assert values(folder, OCCUPANCY)[0] > 0
+    result = acu(folder, "--replay-mode", "rotate", REPLAYS, "full", 30)
+    assert result.stdout == "right\n" and "only under kernel replay" in result.stderr
+
+
 def test_acu_rotate_keeps_the_passes_of_like_launches_together(folder):
     acu(folder, "--replay-mode", "rotate", *FEW, "-k", "add_strided", REPLAYS, "loop", 20)
     expect(set(values(folder, SECTORS)), {8 * WARPS, 36 * WARPS})
@@ -98,6 +105,7 @@ def test_acu_never_hangs_on_kernels_that_wait(folder):
         assert mode == "rotate" or 8 * WARPS in values(folder, SECTORS)
     said = acu(folder, "--kernel-timeout", 0.5, "-s", 2, "-c", 1, REPLAYS, "wait").stderr
     assert "meet was launched beside work that did not end" in said
+    acu(folder, "--kernel-timeout", 0.5, *FEW, REPLAYS, "wait", "reset")
 
 
 def test_acu_does_not_replay_writes_to_the_host(folder):

@@ -13,10 +13,10 @@ typedef struct {
     GpuControl *control;
     MeasurementReader *reader;
     GHashTable *told;  // Obstacles, as numbers.
-    GHashTable *whole; // The kernels and grids that have had all their passes.
+    GHashTable *whole; // The settings that have had all their passes.
     uint64_t watched_pass, pass_ns;
     int64_t watched_at;
-    bool has_hung;
+    bool has_hung, has_rotated;
     uint64_t short_count; // Measurements that ran out of launches.
     uint32_t passes_needed;
 } OnGpu;
@@ -51,16 +51,15 @@ static void take_measurement(void *data, const Measured *measured)
 {
     OnGpu *run = data;
     const Progress *progress = &measured->progress;
-    const uint32_t *grid = measured->facts.grid;
-    g_autofree char *shape =
-        g_strdup_printf("%u %u %u %s", grid[0], grid[1], grid[2], measured->kernel);
+    void *setting = GSIZE_TO_POINTER(measured->facts.setting);
     bool is_short = progress->launches && !progress->has_ended;
     // A loop seldom ends just as the passes do.
     if (is_short && run->control->replay_mode != REPLAY_APPLICATION &&
-        g_hash_table_contains(run->whole, shape))
+        g_hash_table_contains(run->whole, setting))
         return;
     if (progress->has_ended)
-        g_hash_table_add(run->whole, g_steal_pointer(&shape));
+        g_hash_table_add(run->whole, setting);
+    run->has_rotated |= progress->launches > 1 && run->control->replay_mode != REPLAY_APPLICATION;
     run->short_count += is_short;
     run->passes_needed = MAX(run->passes_needed, progress->passes_needed);
     tell_once(run, progress->no_replay, measured->kernel);
@@ -99,7 +98,7 @@ static void *begin(const RunSettings *settings, ComputeWriter *writer, const Exc
         .control = &exchange_control(exchange)->gpu,
         .reader = reader,
         .told = g_hash_table_new(NULL, NULL),
-        .whole = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .whole = g_hash_table_new(NULL, NULL),
     };
     if (!plan_announce(run->recorder.plan, settings, run->control, exchange_folder(exchange),
                        error)) {
@@ -177,10 +176,12 @@ static void tell_what_is_missing(const OnGpu *run)
              amount_count((double)run->short_count).text);
     else if (run->short_count)
         tell(writer,
-             "%s of the kernels lack values, since all the passes take at least %u launches with "
-             "one grid. "
-             "Run more steps, or ask for fewer metrics",
+             "%s of the results lack values, since all the passes take at least %u launches with "
+             "one grid, after the same kernel. Run more steps, or ask for fewer metrics",
              amount_count((double)run->short_count).text, run->passes_needed + 1);
+    if (run->has_rotated)
+        tell(writer, "each rotated result stands for several launches but counts as one, so "
+                     "Launches and Time %% are not the program's. asys gives those");
     if (control->unmatched_launches)
         tell(writer, "%s launches of later runs match none of the first run's, and are left out",
              amount_count((double)control->unmatched_launches).text);

@@ -31,6 +31,9 @@ char *obstacle_reason(Obstacle obstacle)
             "another GPU, process or thread may be writing to the memory that would be restored",
         [OBSTACLE_NO_CHECKPOINT] = "the GPU's memory could not be saved",
         [OBSTACLE_NO_RESTORE] = "the GPU's memory could not be restored",
+        [OBSTACLE_REFUSED_PASS] = "the driver refused the launch while it was being measured",
+        [OBSTACLE_COOPERATIVE] =
+            "a cooperative launch is counted by instruction only under kernel replay",
     };
     bool is_cupti = obstacle.kind == OBSTACLE_CUPTI;
     if (is_cupti && obstacle.result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES)
@@ -101,6 +104,8 @@ char *obstacle_advice(Obstacle obstacle, const char *kernel, double timeout_seco
         // fall through
     case OBSTACLE_OLD:
     case OBSTACLE_CAPTURE:
+    case OBSTACLE_REFUSED_PASS:
+    case OBSTACLE_COOPERATIVE:
         return g_strdup_printf("some values of %s, and perhaps of later kernels, are missing: %s",
                                name, reason);
     case OBSTACLE_COLLECTIVE:

@@ -9,7 +9,7 @@
 
 #include "tests/standin/tool.h"
 
-extern bool standin_is_in_pass; // Then a kernel called stuck never ends.
+extern bool standin_is_in_pass; // Then a kernel called stuck never ends, and large is refused.
 extern uint64_t standin_memory;
 extern Activity standin_last_kernel;
 extern unsigned standin_kernel_count;

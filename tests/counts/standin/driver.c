@@ -33,6 +33,17 @@ void watch_activity(const Activity *activity)
     real_tell_activity(activity);
 }
 
+CUresult real_context_ensure(void) __asm__("__real_context_ensure");
+CUresult refuse_large(void) __asm__("__wrap_context_ensure");
+
+// A launch begins with this, and in a pass it repeats the last kernel.
+CUresult refuse_large(void)
+{
+    return standin_is_in_pass && strcmp(standin_last_kernel.kernel->name, "large") == 0
+               ? CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES
+               : real_context_ensure();
+}
+
 WEAK CUresult cuCtxGetDevice(CUdevice *device)
 {
     *device = 0;
