@@ -14,6 +14,7 @@ enum {
 struct CpuSampler {
     PerfEvents *events; // NULL where they are forbidden.
     char *note;         // What the user should know, or NULL.
+    bool is_slowed;     // By the timer that Python's frames need.
     bool is_on;
     OwnSpool spool;
     GThread *thread;
@@ -55,13 +56,18 @@ CpuSampler *cpu_sampler_new(TraceSettings *settings, bool records_from_start)
         .starts_on = records_from_start,
     };
     // Only the thread itself can take its native and its Python stack at one instant.
+    bool is_slowed = false;
     if (request.period && settings->python.sampling_frequency && are_timers_safe()) {
         settings->stacks.samples_by_timer = true;
+        is_slowed = request.period < (uint64_t)(SECOND_NS / ticks_per_second());
         request.period = 0;
     }
-    if (!request.period && !request.switches)
+    if (!request.period && !request.switches && !is_slowed)
         return NULL;
     CpuSampler *sampler = g_new0(CpuSampler, 1);
+    sampler->is_slowed = is_slowed;
+    if (!request.period && !request.switches)
+        return sampler;
     g_autoptr(GError) error = NULL;
     sampler->is_on = records_from_start;
     sampler->events = perf_events_open(&request, &error);
@@ -113,6 +119,11 @@ void cpu_sampler_start(CpuSampler *sampler, const SessionFolder *folder)
     if (sampler->note)
         own_spool_diagnose(&sampler->spool, sampler->events ? "perf_user_only" : "no_perf", 0, "%s",
                            sampler->note);
+    if (sampler->is_slowed)
+        own_spool_diagnose(&sampler->spool, "timer_for_python", 0,
+                           "To have Python's frames, CPU samples come from a timer: at most %d a "
+                           "second for each thread, the kernel's tick.",
+                           ticks_per_second());
     if (sampler->events)
         sampler->thread = g_thread_new("cpu-sampler", read_events, sampler);
 }

@@ -2,6 +2,8 @@
 
 #include "asys/own_spool.h"
 
+#include <errno.h>
+
 enum {
     MAX_RANGES_SEEN = 64,
     MEBIBYTE = 1024 * 1024,
@@ -152,6 +154,9 @@ static char *explain_drops(const Intake *intake, DropCause cause)
                                "--tmp-dir that has four times as much free, or trace less.",
                                (double)control->settings.spool_limit / MEBIBYTE);
     case DROP_NO_FILE:
+        if (control->spool_errno == EMFILE)
+            return g_strdup("Spools could not be made, because the program had too many open "
+                            "files. Raise `ulimit -n`.");
         return g_strdup_printf("Spools could not be made in %s (%s). Choose another folder with "
                                "--tmp-dir.",
                                parent, g_strerror(control->spool_errno));

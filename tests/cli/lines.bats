@@ -41,13 +41,3 @@ at() {
     attempt asys stats -r cpu_line_sum -f csv r.asysrep
     assert_line --regexp ",main $(at "$source" compute)$"
 }
-
-@test "Python's samples add up to the time that passed, though most were missed" {
-    profile --python-sampling true --python-sampling-frequency 10000 "$SYSTEM_PYTHON" -c "
-import threading, time
-for _ in range(100): threading.Thread(target=time.sleep, args=[9], daemon=True).start()
-time.sleep(0.5)"
-    assert_diagnosed "Python sampling reached"
-    assert_sql "SELECT sum(duration) * 1.0 / (max(start) - min(start)) BETWEEN 0.7 AND 1.3
-        FROM asight_python_samples GROUP BY track ORDER BY count(*) DESC LIMIT 1" 1
-}

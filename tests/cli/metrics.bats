@@ -271,6 +271,7 @@ assert_zoom_is_whole() {
 @test "a killed run keeps its metrics, each sample once" {
     with_gpus 1
     begin --ppu-metrics-device all
+    eventually sql_gives "SELECT count(*) > 0 FROM $SAMPLES WHERE name = 'sm_active'" 1
     kill_everything
     local saved
     saved=$(sql "SELECT sum(duration) FROM $SAMPLES WHERE name = 'sm_active'")

@@ -94,6 +94,32 @@ check_merging() {
     for_each_python check_merging
 }
 
+@test "samples add up to the time that passed, though most were missed" {
+    profile --python-sampling true --python-sampling-frequency 10000 "$SYSTEM_PYTHON" -c "
+import threading, time
+for _ in range(100): threading.Thread(target=time.sleep, args=[9], daemon=True).start()
+time.sleep(0.5)"
+    assert_diagnosed "Python sampling reached"
+    assert_sql "SELECT sum(duration) * 1.0 / (max(start) - min(start)) BETWEEN 0.7 AND 1.3
+        FROM asight_python_samples GROUP BY track ORDER BY count(*) DESC LIMIT 1" 1
+}
+
+@test "asys says when Python's frames lower the rate of CPU samples" {
+    local options=(-f true -s process-tree --cpuctxsw none --python-sampling true)
+    profile "${options[@]}" --sample-period 100us "$SYSTEM_PYTHON" -c pass
+    assert_diagnosed "To have Python's frames, CPU samples come from a timer: at most [0-9]+ a second"
+    profile "${options[@]}" --sample-period 20ms "$SYSTEM_PYTHON" -c pass
+    refute_told timer
+}
+
+@test "a program with no file descriptor left is told of that, and not of the working folder" {
+    profile -t osrt "$SYSTEM_PYTHON" -c "
+import resource, threading, time
+resource.setrlimit(resource.RLIMIT_NOFILE, (3, 3))
+threading.Thread(target=time.sleep, args=[0.01]).start()"
+    assert_diagnosed "too many open files. Raise .ulimit -n"
+}
+
 check_workers() {
     profile -f true --python-sampling true --python-functions-trace module:__main__ \
         "$PYTHON" "$CASES/workers.py"
