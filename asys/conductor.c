@@ -396,6 +396,7 @@ static void watch(Conductor *conductor, uint64_t now, bool has_caught_up)
 {
     if (has_caught_up && state_is_recording(conductor->control->state))
         watchdog_check_stall(conductor->watchdog, now);
+    watchdog_check_steps(conductor->watchdog, conductor->settings.keep_last);
     Alarm alarm = watchdog_take_alarm(conductor->watchdog);
     if (!alarm.kind || (alarm.kind == ALARM_SLOW_STEP && now < conductor->next_slow_step)) {
         g_free(alarm.message);

@@ -396,6 +396,7 @@ static bool settle_conductor(ProfileOptions *options, GError **error)
                                  "or --max-report-size");
     if (watchdog->stall_timeout == NOT_GIVEN)
         watchdog->stall_timeout = DEFAULT_STALL_SECONDS * SECOND_NS;
+    watchdog->expects_steps = watchdog->step_range || watchdog->slow_step_factor > 0;
     if (!watchdog->step_range)
         watchdog->step_range = "step";
     if (!(watchdog->slow_step_factor > 0))

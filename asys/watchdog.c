@@ -22,7 +22,7 @@ struct Watchdog {
     WatchdogSettings settings;
     ReportWriter *writer;
     GHashTable *processes; // Those that live.
-    uint64_t last_work;
+    uint64_t first_work, last_work;
     uint64_t newest_time;
     uint64_t stall_raised;
     Alarm alarm;
@@ -48,7 +48,7 @@ void watchdog_reset(Watchdog *watchdog)
 {
     g_hash_table_remove_all(watchdog->processes);
     g_free(watchdog_take_alarm(watchdog).message);
-    watchdog->last_work = watchdog->stall_raised = 0;
+    watchdog->first_work = watchdog->last_work = watchdog->stall_raised = 0;
 }
 
 static void raise_alarm(Watchdog *watchdog, AlarmKind kind, uint64_t time, char *message)
@@ -124,6 +124,7 @@ static void see_marker(Watchdog *watchdog, const ReportProcess *process,
         return;
     Watched *watched = find_watched(watchdog, process);
     if (begins) {
+        watchdog->settings.expects_steps = false;
         watched->is_in_step = true;
         watched->step_id = marker->id;
         watched->step_start = marker->timestamp;
@@ -142,6 +143,8 @@ static void advance(Watchdog *watchdog, uint64_t time, bool is_work)
     if (time > watchdog->newest_time && time > record_clock_ns())
         return;
     watchdog->newest_time = MAX(watchdog->newest_time, time);
+    if (is_work && !watchdog->first_work)
+        watchdog->first_work = time;
     if (is_work)
         watchdog->last_work = MAX(watchdog->last_work, time);
 }
@@ -207,6 +210,16 @@ uint64_t watchdog_newest_time(const Watchdog *watchdog)
 static gboolean uses_gpu(void *process, void *watched, void *unused)
 {
     return ((Watched *)watched)->uses_gpu;
+}
+
+void watchdog_check_steps(Watchdog *watchdog, uint64_t patience)
+{
+    if (!watchdog->settings.expects_steps || watchdog->last_work - watchdog->first_work < patience)
+        return;
+    watchdog->settings.expects_steps = false;
+    say("no range named '%s' has begun so far, and slow steps cannot be found without one; see "
+        "--step-range",
+        watchdog->settings.step_range);
 }
 
 void watchdog_check_stall(Watchdog *watchdog, uint64_t now)

@@ -7,6 +7,7 @@
 typedef struct {
     int64_t stall_timeout; // 0: never
     const char *step_range;
+    bool expects_steps; // The user asked for them to be watched.
     double slow_step_factor;
 } WatchdogSettings;
 
@@ -40,6 +41,8 @@ uint64_t watchdog_last_work(const Watchdog *watchdog);
 uint64_t watchdog_newest_time(const Watchdog *watchdog);
 
 // Each stall is raised once. Call it only when every record so far has been seen.
+// Says so, once, if steps are expected and the GPU has worked for this long without one.
+void watchdog_check_steps(Watchdog *watchdog, uint64_t patience);
 void watchdog_check_stall(Watchdog *watchdog, uint64_t now);
 // The gravest since the last call. The caller owns its message.
 Alarm watchdog_take_alarm(Watchdog *watchdog);

@@ -176,7 +176,10 @@ messages() {
     rm r.*
     profile --max-report-size 2 --trace-rotation 1 "${work[@]}"
     use_report "$(echo r.*)"
-    assert_ranges "last|1"
+    assert_told "wrote r.1.asysrep.*wrote $REPORT$"
+    # Which of the last records it gets depends on the order in which the spools were read.
+    assert_sql "SELECT (SELECT count(*) FROM $KERNELS) + (SELECT count(*) FROM $CALLS)
+        + (SELECT count(*) FROM $RANGES) > 0" 1
 }
 
 @test "--keep-last holds only the end of a run that crashes" {
@@ -240,6 +243,14 @@ messages() {
     use_report r.2.asysrep
     assert_regex "$(messages)" "crashed, failed or was killed: rank 3"
     assert_kernels "saxpy|13"
+}
+
+@test "a --step-range that the program does not have is pointed out" {
+    start_profile --keep-last 0.2 --step-range itre job repeat 100000 push iter launch 1 sync pop sleep 10 next
+    eventually grep -qs "no range named 'itre'" err
+    kill_everything
+    profile -f true --keep-last 0.1 --step-range iter job repeat 60 push iter launch 1 sync pop sleep 10 next
+    refute_told "no range named"
 }
 
 @test "on the built-in device, a session records its window and a stall names the kernel" {
