@@ -86,12 +86,18 @@ static void summarise_lines(Query *query, Output *output, StackSource source)
     for (size_t i = 0; i < uses.lines->len; i++) {
         const LineUse *use = &g_array_index(uses.lines, LineUse, i);
         Row row = {0};
-        row_set_thread(&row, use->top_thread);
-        row.at[FIELD_PERCENT] = cell_ratio(100.0 * (double)use->time, (double)uses.time);
-        row.at[FIELD_TOTAL] = cell_id(uses.time ? use->time : NO_ID);
+        // nsys's samples have no times.
+        if (uses.time) {
+            row_set_thread(&row, use->top_thread);
+            row.at[FIELD_PERCENT] = cell_ratio(100.0 * (double)use->time, (double)uses.time);
+            row.at[FIELD_TOTAL] = cell_integer(use->time);
+            row.at[FIELD_OWN_PERCENT] =
+                cell_ratio(100.0 * (double)use->top_time, (double)use->time);
+        } else {
+            row.at[FIELD_PERCENT] = cell_ratio(100.0 * (double)use->count, (double)uses.count);
+        }
         row.at[FIELD_COUNT] = cell_integer(use->count);
         row.at[FIELD_THREAD_COUNT] = cell_integer(use->thread_count);
-        row.at[FIELD_OWN_PERCENT] = cell_ratio(100.0 * (double)use->top_time, (double)use->time);
         row.at[FIELD_NAME] = cell_text(use->name);
         row.at[FIELD_RANGE] = cell_text(use->line);
         if (!output_row(output, &row))

@@ -35,6 +35,8 @@ setup() {
         "$(sqlite3 -readonly "$trace" "SELECT count(DISTINCT id) FROM SAMPLING_CALLCHAINS")"
     run -0 stats_rows osrt_stack_sum:rows=1 "$trace"
     assert_output --regexp ',poll,.+ < '
+    run -0 stats_rows cpu_line_sum:rows=1 "$trace"
+    assert_output --regexp '^[1-9][0-9.]*,,[0-9]+,1,,,,'
 }
 
 @test "a summary has NVIDIA's layout under NVIDIA's name, and the PPU's under the PPU's" {
