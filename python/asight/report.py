@@ -235,7 +235,11 @@ class Report:
                 schema = batches.schema.with_metadata(
                     {"asight": json.dumps(self.meta, default=str)}
                 )
-                with pq.ParquetWriter(f"{drafts}/{name}", schema, compression="zstd") as writer:
+                # Arrow would take a name with a colon for a URI.
+                with (
+                    pathlib.Path(drafts, name).open("wb") as file,
+                    pq.ParquetWriter(file, schema, compression="zstd") as writer,
+                ):
                     for batch in batches:
                         writer.write_batch(batch)
             for path in existing:

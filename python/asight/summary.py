@@ -44,9 +44,10 @@ class Lane:
     idle_causes: dict[str, int]
     kernels: list[tuple[str, int, int]]  # Name, count and total time.
     findings: list[tuple[str, str, float]] = field(default_factory=list)  # Rule, title and share.
-    # The last collectives: a key that every rank gives to the same one, and how long it took here.
+    # The last collectives: a key that every rank gives to the same one, its time and its step.
     keys: "array.array[int]" = field(default_factory=lambda: array.array("q"))
     durations: "array.array[int]" = field(default_factory=lambda: array.array("q"))
+    in_steps: "array.array[int]" = field(default_factory=lambda: array.array("q"))
     keyed_steps: float = 1
     last_entered: dict[str, int] = field(default_factory=dict)  # The sequence number, by group.
     unfinished: list[tuple[str, int, str]] = field(default_factory=list)  # Group, number and name.
@@ -112,13 +113,14 @@ def add_collectives(lane: Lane, source: dict[str, Any]) -> None:
         if not call["unfinished"] and step is not None and step not in warm_up:
             # With no numbers, ranks that have unequal counts in a step cannot be matched there.
             key = (kind, places[kind], totals[kind]) if sequence is None else (group, sequence)
-            kept.append((key, call["duration_ns"]))
+            kept.append((key, call["duration_ns"], step))
     lane.keyed_steps = max(lane.steps, 1)
     if len(kept) > MAX_COLLECTIVES:
         lane.keyed_steps *= MAX_COLLECTIVES / len(kept)
         kept = kept[-MAX_COLLECTIVES:]
-    lane.keys.extend(stable_key(key) for key, _ in kept)
-    lane.durations.extend(duration for _, duration in kept)
+    lane.keys.extend(stable_key(key) for key, _, _ in kept)
+    lane.durations.extend(duration for _, duration, _ in kept)
+    lane.in_steps.extend(step for _, _, step in kept)
 
 
 def read_lane(path: str, source: dict[str, Any]) -> Lane:

@@ -46,37 +46,46 @@ static const Collective *find_stuck(const Lane *lane)
 
 // How far a lane got in a group.
 typedef struct {
-    int64_t count, last_sequence;
+    int64_t count, last_sequence, sequence_before;
     bool has_unfinished;
 } Progress;
 
 static Progress progress_in(const Lane *lane, const char *group)
 {
-    Progress progress = {0, -1};
+    Progress progress = {0, -1, -1};
     for (size_t i = 0; i < lane->collectives->len; i++) {
         const Collective *collective = collective_at(lane, i);
         if (!g_str_equal(collective->group, group) || is_between_two(collective))
             continue;
         progress.count++;
+        progress.sequence_before = progress.last_sequence;
         progress.last_sequence = MAX(progress.last_sequence, collective->sequence);
         progress.has_unfinished |= collective->is_unfinished;
     }
     return progress;
 }
 
+// A trace that also lacks collectives which the waiter finished is merely shorter than the
+// waiter's.
+static bool is_behind(const Lane *lane, Progress own, Progress waiter, const Collective *stuck)
+{
+    if (stuck->sequence >= 0)
+        return own.last_sequence < stuck->sequence &&
+               (stuck->is_unfinished || own.last_sequence >= waiter.sequence_before);
+    return stuck->is_unfinished ? !own.has_unfinished
+                                : own.count == waiter.count - 1 && !find_stuck(lane);
+}
+
 static GPtrArray *find_absent(const Analysis *analysis, const Lane *waiter, const Collective *stuck)
 {
     GPtrArray *absent = g_ptr_array_new();
-    int64_t entered = progress_in(waiter, stuck->group).count;
+    Progress entered = progress_in(waiter, stuck->group);
     bool has_everyone = !*stuck->group || stuck->rank_count >= (int64_t)analysis->lanes->len;
     for (size_t i = 0; i < analysis->lanes->len; i++) {
         const Lane *lane = analysis->lanes->pdata[i];
         Progress progress = progress_in(lane, stuck->group);
         bool is_member = progress.count || (has_everyone && lane->rank >= 0);
-        bool is_behind = stuck->sequence >= 0   ? progress.last_sequence < stuck->sequence
-                         : stuck->is_unfinished ? !progress.has_unfinished
-                                                : progress.count < entered && !find_stuck(lane);
-        if (lane != waiter && is_member && is_behind)
+        if (lane != waiter && is_member && is_behind(lane, progress, entered, stuck))
             g_ptr_array_add(absent, (Lane *)lane);
     }
     return absent;

@@ -149,7 +149,7 @@ bool trace_load_ranges(Trace *trace, GError **error)
     bool needs_gpu = has_gpu_work(trace);
     g_autoptr(GHashTable) by_meaning = g_hash_table_new_full(NULL, NULL, NULL, free_ranges);
     Candidates candidates = {by_meaning};
-    g_autoptr(RangeScan) scan = range_scan_new(trace->report);
+    g_autoptr(RangeScan) scan = range_scan_new(trace->report, trace->time);
     range_scan_fold_names(scan);
     for (Range range; !trace_is_cancelled(trace) && range_scan_next(scan, &range);) {
         if (range.span.end < trace->time.start || range.span.start > trace->time.end)

@@ -10,6 +10,7 @@ enum {
     EVENT_TEXT_FILE_PUSH_POP = 70,
     EVENT_TEXT_FILE_START_END = 71,
     EVENT_DOMAIN = 75,
+    RECENT_NAMES = 1024,
 };
 
 // Ranges that a library opens for itself. They do not say which part of the program it works for.
@@ -21,6 +22,13 @@ const char *range_style(const Range *range)
     return range->is_push_pop ? "PushPop" : "StartEnd";
 }
 
+// What a stored text gave when it was last read. Most ranges have one of a few names.
+typedef struct {
+    int64_t text_id, domain, process;
+    const char *text, *label;
+    int64_t number;
+} RecentName;
+
 struct RangeScan {
     Report *report;
     Rows *rows;
@@ -30,9 +38,20 @@ struct RangeScan {
     GString *label;
     GHashTable *patterns; // By stored text, if names are folded.
     int64_t last_time;    // Found when first needed.
+    RecentName recent[RECENT_NAMES];
 };
 
 #define RANGE_COLUMNS "text, textId, globalTid, domainId"
+
+// The two parts of a report's NVTX_EVENTS. Through that union, SQLite would work out all its
+// columns for every row.
+#define OWN_RANGES                                                                                 \
+    "(SELECT text, textId, globalPid | tid AS globalTid, domainId, eventType, start, "             \
+    "start + duration AS end, globalPid | nullif(endTid, tid) AS endGlobalTid "                    \
+    "FROM asight_tracks t CROSS JOIN asight_ranges ON track = t.id)"
+#define OWN_DOMAINS                                                                                \
+    "SELECT name, NULL, globalPid, domainId FROM asight_domains "                                  \
+    "WHERE domainId != 0 AND category = 0"
 
 static const char *read_text(Report *report, Rows *rows)
 {
@@ -42,8 +61,12 @@ static const char *read_text(Report *report, Rows *rows)
 
 static void load_domains(RangeScan *scan)
 {
-    g_autoptr(Rows) rows = report_select(
-        scan->report, "SELECT " RANGE_COLUMNS " FROM ranges WHERE eventType = %d", EVENT_DOMAIN);
+    g_autoptr(Rows) rows =
+        report_is_native(scan->report)
+            ? report_select(scan->report, OWN_DOMAINS)
+            : report_select(scan->report,
+                            "SELECT " RANGE_COLUMNS " FROM ranges WHERE eventType = %d",
+                            EVENT_DOMAIN);
     while (report_next(scan->report, rows)) {
         pairs_add(scan->domains, process_of(sqlite3_column_int64(rows, 2)),
                   sqlite3_column_int64(rows, 3), scan->domain_names->len);
@@ -51,7 +74,7 @@ static void load_domains(RangeScan *scan)
     }
 }
 
-RangeScan *range_scan_new(Report *report)
+RangeScan *range_scan_new(Report *report, Span time)
 {
     RangeScan *scan = g_new(RangeScan, 1);
     *scan = (RangeScan){
@@ -62,8 +85,12 @@ RangeScan *range_scan_new(Report *report)
         .last_time = INT64_MIN,
     };
     load_domains(scan);
-    scan->rows = report_select(report, "SELECT " RANGE_COLUMNS
-                                       ", eventType, start, end, endGlobalTid FROM ranges");
+    scan->rows =
+        report_select(report,
+                      "SELECT " RANGE_COLUMNS ", eventType, start, end, endGlobalTid FROM %s "
+                      "WHERE start <= %lld AND (end >= %lld OR end IS NULL)",
+                      report_is_native(report) ? OWN_RANGES : "ranges", (long long)time.end,
+                      (long long)time.start);
     return scan;
 }
 
@@ -102,7 +129,7 @@ static void fold_name(RangeScan *scan, Range *range)
         range->number = g_ascii_strtoll(text + same, NULL, 10);
 }
 
-static void read_name(RangeScan *scan, Range *range, int64_t domain)
+static void make_name(RangeScan *scan, Range *range, int64_t domain)
 {
     uint32_t index;
     bool is_named = pairs_find(scan->domains, process_of(range->thread), domain, &index);
@@ -113,6 +140,20 @@ static void read_name(RangeScan *scan, Range *range, int64_t domain)
         range->text = read_text(scan->report, scan->rows);
     g_string_append(g_string_append_c(scan->label, ':'), range->text);
     range->label = report_intern(scan->report, scan->label->str);
+}
+
+static void read_name(RangeScan *scan, Range *range, int64_t domain)
+{
+    int64_t text_id = column_id(scan->rows, 1), process = process_of(range->thread);
+    RecentName *name = &scan->recent[(uint64_t)text_id % RECENT_NAMES];
+    if (text_id == NO_ID || !name->text || name->text_id != text_id || name->domain != domain ||
+        name->process != process) {
+        make_name(scan, range, domain);
+        *name = (RecentName){text_id, domain, process, range->text, range->label, range->number};
+    }
+    range->text = name->text;
+    range->label = name->label;
+    range->number = name->number;
 }
 
 static void read_range(RangeScan *scan, Range *range, bool is_push_pop)
@@ -189,7 +230,7 @@ static void nest(Range *range, const Range *previous)
 Ranges *ranges_load(Report *report)
 {
     GArray *all = g_array_new(FALSE, FALSE, sizeof(Range));
-    g_autoptr(RangeScan) scan = range_scan_new(report);
+    g_autoptr(RangeScan) scan = range_scan_new(report, ALL_TIME);
     for (Range range; range_scan_next(scan, &range);)
         g_array_append_val(all, range);
     return ranges_from(all);

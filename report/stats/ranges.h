@@ -24,7 +24,8 @@ bool range_is_of_library(const Range *range);
 
 // Streams the ranges in the order of their ids.
 typedef struct RangeScan RangeScan;
-RangeScan *range_scan_new(Report *report);
+// It gives those that overlap `time`.
+RangeScan *range_scan_new(Report *report, Span time);
 // Gives each name as its name_range_pattern, so that millions of them take no memory, with its
 // first number apart. Python's functions keep their lines.
 void range_scan_fold_names(RangeScan *scan);

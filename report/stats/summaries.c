@@ -104,7 +104,7 @@ void fill_memory_size_summary(Query *query, Output *output)
 static void summarise_ranges(Query *query, Output *output, bool push_pop, bool start_end)
 {
     g_autoptr(Groups) groups = groups_new();
-    g_autoptr(RangeScan) scan = range_scan_new(query->report);
+    g_autoptr(RangeScan) scan = range_scan_new(query->report, query->time);
     for (Range range; range_scan_next(scan, &range);) {
         if ((range.is_push_pop ? push_pop : start_end) && query_has_range(query, &range))
             groups_add(groups, &(GroupKey){range.label, range_style(&range)},

@@ -233,6 +233,12 @@ without_steps() {
     assert_equal "$(findings ranks[03].asysrep)" ""
 }
 
+@test "a long last collective is no hang for a rank whose trace only lacks steps" {
+    simulate ranks:last_wait=500000
+    without_steps 0 4 ranks3.json
+    assert_equal "$(ask '[.findings[].rule] | index("missing_collective")' ranks?.json)" null
+}
+
 @test "a low clock is throttling only while a limit holds it down" {
     asys import -q healthy.json
     sqlite3 healthy.asysrep "

@@ -66,6 +66,7 @@ class Frames(unittest.TestCase):
             )
             self.assertRaisesRegex(asight.AsightError, "exists", other.to_parquet, "out")
             written = other.to_parquet("out", overwrite=True)
+            self.assertTrue(other.to_parquet("at10:30")[0].exists())
         self.assertEqual(sorted(Path("out").iterdir()), sorted(written))
 
     def test_old_odd_and_lossy_reports_are_read(self):
@@ -180,6 +181,23 @@ class Ranks(unittest.TestCase):
             self.assertEqual(
                 (rank, round(late / 1e6), cause, fleet.slow_gpus), (1, 3, "data_loading", [])
             )
+
+    def test_steps_that_a_peer_lacks_do_not_thin_out_a_straggler(self):
+        found = summaries(ranks=2, straggler=1)
+        (peer,) = [summary.lanes[0] for summary in found if summary.lanes[0].rank == 0]
+        kept = peer.in_steps.index(peer.in_steps[-1])
+        for column in peer.keys, peer.durations, peer.in_steps:
+            del column[:kept]
+        self.assertEqual([round(s.late_ns / 1e6) for s in compare(found).stragglers], [3])
+
+    def test_findings_of_one_rule_stay_apart_and_no_file_is_dropped_silently(self):
+        found = summaries(ranks=3, steps=2)
+        first, second, third = (summary.lanes[0] for summary in found)
+        first.findings, second.findings = [("ppu_gaps", "a", 0.3)], [("ppu_gaps", "b", 0.1)]
+        third.has_gpu = False
+        fleet = compare(found)
+        self.assertEqual([(p.title, p.ranks) for p in fleet.problems], [("a", 1), ("b", 1)])
+        self.assertIn(f"{third.file}: left out, for having no GPU work.", fleet.notes)
 
     def test_a_slow_gpu_is_told_from_a_late_host(self):
         fleet = compare(summaries(ranks=6, straggler=1, slow_gpu=4))

@@ -106,6 +106,7 @@ def match_collectives(lanes: list[Lane]) -> pd.DataFrame:
             "lane": np.repeat(np.arange(len(lanes)), [len(lane.keys) for lane in lanes]),
             "key": np.concatenate([np.asarray(lane.keys) for lane in lanes]),
             "duration": np.concatenate([np.asarray(lane.durations) for lane in lanes]),
+            "step": np.concatenate([np.asarray(lane.in_steps) for lane in lanes]),
         }
     )
     calls = calls[calls.duplicated("key", keep=False)].copy()
@@ -115,7 +116,10 @@ def match_collectives(lanes: list[Lane]) -> pd.DataFrame:
     )
     calls["is_last"] = calls["duration"] == peers.transform("min")
     return calls.groupby("lane").agg(
-        late=("late", "sum"), came_last=("is_last", "sum"), collectives=("key", "size")
+        late=("late", "sum"),
+        came_last=("is_last", "sum"),
+        collectives=("key", "size"),
+        steps=("step", "nunique"),
     )
 
 
@@ -205,20 +209,21 @@ def find_absences(lanes: list[Lane]) -> list[Absence]:
 
 
 def find_problems(lanes: list[Lane], has_straggler: bool) -> list[Problem]:
-    shares: defaultdict[str, list[float]] = defaultdict(list)
-    titles = {}
-    for lane in lanes:
-        for rule, (title, share) in {
-            rule: (title, share) for rule, title, share in reversed(lane.findings)
-        }.items():
+    """One rule can find several things, which their titles tell apart."""
+    shares: defaultdict[tuple[str, str], dict[int, float]] = defaultdict(dict)
+    for index, lane in enumerate(lanes):
+        for rule, title, share in lane.findings:
             if rule != "stragglers" and not (has_straggler and rule == RULE_THAT_WAITS):
-                shares[rule].append(share)
-                titles[rule] = title
+                shares[rule, title].setdefault(index, share)
     found = [
-        Problem(rule, titles[rule], len(own), statistics.median(own))
-        for rule, own in shares.items()
+        Problem(rule, title, len(own), statistics.median(own.values()))
+        for (rule, title), own in shares.items()
     ]
     return sorted(found, key=lambda problem: -problem.ranks * problem.share)
+
+
+def name_files(files: list[str]) -> str:
+    return f"{files[0]} and {len(files) - 1} more" if files[1:] else files[0]
 
 
 def choose_lanes(summaries: list[Summary], notes: list[str]) -> list[Lane]:
@@ -236,7 +241,10 @@ def choose_lanes(summaries: list[Summary], notes: list[str]) -> list[Lane]:
             notes.append(f"{summary.file}: ranks that another file has too are left out.")
         lanes += fresh
     # Data loaders and launchers have no GPU.
+    files = {lane.file for lane in lanes}
     lanes = [lane for lane in lanes if lane.has_gpu] or lanes
+    if left_out := sorted(files - {lane.file for lane in lanes}):
+        notes.append(f"{name_files(left_out)}: left out, for having no GPU work.")
     return sorted(lanes, key=lambda lane: (lane.rank is None, lane.rank, lane.file, lane.pid))
 
 
@@ -245,10 +253,7 @@ def gather_notes(summaries: list[Summary]) -> list[str]:
     for summary in sorted(summaries, key=lambda summary: summary.file):
         for note in summary.notes:
             files[note].append(summary.file)
-    return [
-        f"{own[0]}{f' and {len(own) - 1} more' if own[1:] else ''}: {note}"
-        for note, own in files.items()
-    ]
+    return [f"{name_files(own)}: {note}" for note, own in files.items()]
 
 
 def tabulate(
@@ -279,9 +284,10 @@ def compare(summaries: list[Summary]) -> Fleet:
     if not lanes:
         return Fleet(tabulate([], {}, {}), [], [], [], [], damaged, [], notes)
     matched = match_collectives(lanes)
+    # Steps that no other file has are taken to be like the rest.
     late = {
-        int(index): float(time) / lanes[index].keyed_steps
-        for index, time in zip(matched.index, matched["late"], strict=True)
+        int(index): float(mean) * len(set(lanes[index].in_steps)) / lanes[index].keyed_steps
+        for index, mean in (matched["late"] / matched["steps"]).items()
     }
     if len(late) < len(lanes):
         notes.append(

@@ -317,13 +317,14 @@ def two_streams():
     return [job]
 
 
-def ranks(count=4, late=-1, slow=-1, skips=-1, transfer=300, overlaps=0):
+def ranks(count=4, late=-1, slow=-1, skips=-1, transfer=300, overlaps=0, last_wait=0):
     jobs = [Rank(rank, clock=rank * 123_457) for rank in range(count)]
     for step in range(STEPS):
         starts = [job.now for job in jobs]
         is_last = step == STEPS - 1
         for job in jobs:
             in_range("data", 5000 if job.rank == late else 0)(job, step)
+            job.work(last_wait if is_last and job.rank == count - 1 else 0)
             passes(job, gemm=1600 if job.rank == slow else 1000)
         stream, lead = (8, transfer) if overlaps else (7, 0)
         entering = [job for job in jobs if not (is_last and job.rank == skips)]
