@@ -196,7 +196,7 @@ void print_advice_body(const View *view, const Advice *advice, const char *inden
     const Where *where = &advice->where;
     const char *line = compute_report_source_line(view->report, where->file, where->line);
     const char *code = line ? line : where->instruction;
-    if (code) {
+    if (code && *code) {
         g_autofree char *fitted = fit_code(code + strspn(code, " \t"), CODE_WIDTH);
         fprintf(view->out, "%s| %s\n", indent, fitted);
     }

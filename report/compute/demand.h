@@ -11,6 +11,7 @@ enum {
     SECTORS_PER_LINE = 4,
     // About 2 microseconds, which even an empty kernel takes.
     LAUNCH_CYCLES = 4000,
+    SHORT_CYCLES = 3 * LAUNCH_CYCLES,
 };
 
 // The first four compute, and the rest are memory.

@@ -132,7 +132,7 @@ char *where_describe(const Where *where, bool with_folder)
     if (!where->instruction)
         return NULL;
     return g_strdup_printf(g_str_equal(where->language, "PTX") ? "%s line %" G_GINT64_FORMAT
-                                                               : "%s at %#" G_GINT64_MODIFIER "x",
+                                                               : "%s 0x%" G_GINT64_MODIFIER "x",
                            where->language, where->address);
 }
 

@@ -8,7 +8,6 @@ enum {
     FEW_WARPS_FOR_MEMORY = 8,
     BUSY_PERCENT = 60,
     MUCH_REUSE = 4,
-    SHORT_CYCLES = 3 * LAUNCH_CYCLES,
     LOW_OCCUPANCY_PERCENT = 25,
     FEWEST_SAMPLES = 100,
 };
@@ -18,6 +17,8 @@ enum {
 // All that DRAM moves goes through L2, so where it is nearly as busy it is the cause.
 #define STREAMED_SHARE 0.8
 #define LEAST_STALL_SHARE 0.15
+#define LOAD_AHEAD                                                                                 \
+    "Give each thread several independent elements, and load them all before using any."
 
 static const struct {
     const char *name;
@@ -163,8 +164,9 @@ static void judge_waiting(Inquiry *inquiry, const char *loads)
     double warps = NUMBER(GRID_SIZE) * ceil(NUMBER(BLOCK_SIZE) / WARP_SIZE);
     double achieved = launch_number(inquiry->launch, HARDWARE_ACHIEVED_OCCUPANCY);
     const char *title = "Latency-bound", *cause = "Its warps spend most of their time waiting.";
-    const char *remedy = "Give each thread several independent elements, and load them all before "
-                         "using any. --set detailed shows where warps wait.";
+    bool is_sampled = !isnan(launch_number(inquiry->launch, HARDWARE_SAMPLES));
+    const char *remedy = is_sampled ? LOAD_AHEAD " The source page shows where warps wait."
+                                    : LOAD_AHEAD " --set detailed shows where warps wait.";
     if (demand->elapsed < SHORT_CYCLES) {
         title = "Latency-bound (short)";
         cause = "It is so short that starting and ending take most of its time.";
@@ -221,29 +223,39 @@ void rule_bound(Inquiry *inquiry)
                    "Memory ran at %.0f%% of its peak, and compute at %.0f%%.", memory, compute);
 }
 
+static void report_stall(Inquiry *inquiry, const Instruction *culprit, double share_of_samples)
+{
+    g_autoptr(GPtrArray) here = g_ptr_array_new();
+    for (const Instruction *at = inquiry->first; at != inquiry->end; at++) {
+        if (culprit->file ? at->place == culprit->place : at == culprit)
+            g_ptr_array_add(here, (Instruction *)at);
+    }
+    double share;
+    const Stall *stall = stall_commonest((const Instruction **)here->pdata, here->len, &share);
+    if (stall)
+        inquiry_answer(inquiry, ADVICE_NOTE, "Where warps wait", culprit,
+                       "%.0f%% of the samples are here, and in %.0f%% of those the warp was %s "
+                       "(%s).",
+                       100 * share_of_samples, 100 * share, stall->doing, stall->label);
+}
+
+// Instructions with no line have nothing in common, so each stands alone.
 void rule_stalls(Inquiry *inquiry)
 {
     double samples = launch_number(inquiry->launch, HARDWARE_SAMPLES);
     if (!(samples >= FEWEST_SAMPLES))
         return;
     g_autofree Blame *blames = blames_new(inquiry);
-    for (const Instruction *at = inquiry->first; at != inquiry->end; at++)
-        blames_add(blames, at, instruction_count(at, HARDWARE_SAMPLES));
-    unsigned count = blames_rank(inquiry, blames, LEAST_STALL_SHARE * samples);
-    for (const Blame *blame = blames; blame < blames + count; blame++) {
-        g_autoptr(GPtrArray) line = g_ptr_array_new();
-        for (const Instruction *at = inquiry->first; at != inquiry->end; at++) {
-            if (at->place == blame->worst->place)
-                g_ptr_array_add(line, (Instruction *)at);
-        }
-        double share;
-        const Stall *stall = stall_commonest((const Instruction **)line->pdata, line->len, &share);
-        if (stall)
-            inquiry_answer(inquiry, ADVICE_NOTE, "Where warps wait", blame->worst,
-                           "%.0f%% of the samples are here, and in %.0f%% of those the warp was %s "
-                           "(%s).",
-                           100 * blame->amount / samples, 100 * share, stall->doing, stall->label);
+    for (const Instruction *at = inquiry->first; at != inquiry->end; at++) {
+        double own = instruction_count(at, HARDWARE_SAMPLES);
+        if (at->file)
+            blames_add(blames, at, own);
+        else if (own >= LEAST_STALL_SHARE * samples)
+            report_stall(inquiry, at, own / samples);
     }
+    unsigned count = blames_rank(inquiry, blames, LEAST_STALL_SHARE * samples);
+    for (const Blame *blame = blames; blame < blames + count; blame++)
+        report_stall(inquiry, blame->worst, blame->amount / samples);
 }
 
 void rule_roofline(Inquiry *inquiry)

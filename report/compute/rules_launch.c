@@ -114,6 +114,14 @@ void rule_occupancy(Inquiry *inquiry)
     }
 }
 
+// With no counters, the duration still shows that no other shape would help a short kernel.
+static double shape_gain(Inquiry *inquiry, const Demand *demand, double factor)
+{
+    double gain = demand_shape_gain(demand, factor);
+    double seconds = launch_number(inquiry->launch, HARDWARE_DURATION) / 1e9;
+    return isnan(gain) && seconds * NUMBER(PEAK_CLOCK) < SHORT_CYCLES ? 0 : gain;
+}
+
 // With no model of the work, only the shape speaks.
 static bool is_worth_reshaping(double gain, double factor)
 {
@@ -141,7 +149,7 @@ void rule_small_grid(Inquiry *inquiry)
     Demand mended = inquiry->demand;
     for (Unit unit = 0; unit < UNIT_COUNT; unit++)
         mended.of[unit] *= left;
-    double gain = demand_shape_gain(&mended, factor);
+    double gain = shape_gain(inquiry, &mended, factor);
     bool is_problem = is_worth_reshaping(gain, factor);
     if (!is_problem && !is_worth_reshaping(NAN, factor))
         return;
@@ -165,7 +173,7 @@ void rule_tail_wave(Inquiry *inquiry)
     if (!NEEDS(METRIC_GRID_SIZE, METRIC_SM_COUNT, METRIC_WAVES))
         return;
     double factor = demand_tail_factor(inquiry->launch), blocks = NUMBER(GRID_SIZE);
-    double gain = demand_shape_gain(&inquiry->demand, factor);
+    double gain = shape_gain(inquiry, &inquiry->demand, factor);
     if (!is_worth_reshaping(gain, factor) || factor <= demand_grid_factor(inquiry->launch))
         return;
     double wave = NUMBER(WAVES) > 1 ? round(blocks / NUMBER(WAVES)) : NUMBER(SM_COUNT);

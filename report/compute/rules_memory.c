@@ -22,6 +22,7 @@
 enum {
     LEAST_EXCESS_SECTORS = 2, // For each request.
     LARGEST_STRUCT = 64,      // A longer stride is taken for a row's.
+    WIDEST_ACCESS = 16,
     BANK_BYTES = 4,
     LINE_BYTES = SECTORS_PER_LINE * SECTOR_BYTES,
     BUSY_ATOMICS_PERCENT = 50,
@@ -101,19 +102,23 @@ static char *describe_stride(const Instruction *instruction)
 static const char *coalescing_remedy(const Instruction *instruction, size_t kind)
 {
     double stride = lane_stride(instruction);
+    double size = instruction_count(instruction, METRIC_ACCESS_SIZE);
     if (kind > STORES)
         return "Accumulate in shared memory, and add each block's totals to global memory once, "
                "with adjacent threads on adjacent addresses.";
     if (stride == 0)
         return "Sort or group the indices so that a warp's lanes fall close together, or let a "
                "warp share the work on one row or record.";
-    if (stride <= instruction_count(instruction, METRIC_ACCESS_SIZE))
+    if (stride <= size)
         return "Make blockDim.x larger, so that a warp covers one long row rather than several "
                "short ones.";
     if (stride >= LINE_BYTES && is_sass(instruction))
         return "Let threadIdx.x run along the index that is contiguous in memory, or sort indices "
                "that come from data. Where loads and stores need different orders, pass a tile "
                "through shared memory.";
+    if (stride <= LARGEST_STRUCT && size >= WIDEST_ACCESS)
+        return "Give adjacent threads adjacent 16-byte pieces, and put a thread's next piece a "
+               "whole block further on.";
     if (stride <= LARGEST_STRUCT)
         return "Give adjacent threads adjacent elements: keep each field in an array of its own, "
                "or access a whole aligned record at once, as with float4.";

@@ -198,3 +198,34 @@ void transpose_tiled<1>|Latency-bound|"
     run -3 acu compare "$report" "$report" --fail-if 'instructions>100000000'
     assert_output --partial "divergent: smsp__inst_executed.sum is 145,"
 }
+
+@test "with no lines, a stall's share is that of one instruction" {
+    edited "$ROOT/tests/fixtures/h100_kernels.acurep" "UPDATE instructions SET line = NULL"
+    local expected
+    expected=$(sqlite3 edited.acurep "SELECT printf('SASS 0x%x.+ %.0f%% of the samples', address,
+        100.0 * max(value) / sum(value)) FROM instruction_metrics
+        WHERE launch = 0 AND metric = 'smsp__pcsamp_sample_count'")
+    run -0 acu -i edited.acurep -k saxpy --rule stalls --page details
+    assert_output --regexp "Where warps wait at $expected"
+}
+
+@test "with no counters, only a kernel that lasts is blamed for its grid" {
+    local rules="SELECT [Rule Name] FROM page" duration
+    for duration in 2000 200000; do
+        edited "$ROOT/tests/fixtures/h100_faults.acurep" "
+            DELETE FROM launch_values WHERE metric IN
+                (SELECT id FROM metrics WHERE name = 'gpc__cycles_elapsed.max');
+            UPDATE launch_values SET value = $duration WHERE metric IN
+                (SELECT id FROM metrics WHERE name = 'gpu__time_duration.sum')"
+        query "$rules" acu -i edited.acurep -k lonely --page summary --csv >"rules-$duration"
+    done
+    run -1 grep small_grid rules-2000
+    grep small_grid rules-200000
+}
+
+@test "a load of 16 bytes is not told to become a float4" {
+    edited "$ROOT/tests/fixtures/h100_kernels.acurep" "UPDATE instruction_values SET value = 16
+        WHERE metric IN (SELECT id FROM metrics WHERE name GLOB '*access_size*')"
+    run -0 acu -i edited.acurep -k gather_stride8 --page summary
+    assert_line --partial "adjacent 16-byte pieces"
+}
