@@ -161,6 +161,7 @@ def test_acu_rules_name_the_faults(folder):
     assert found["transpose_tiled<0>"]["bank_conflicts"]["Line"]
     assert found["divergent"]["divergence"]["Line"]
     for name in ("saxpy", "transpose_tiled<1>"):
+        assert name in found
         assert not {"uncoalesced_access", "bank_conflicts", "divergence"} & set(found[name])
 
 
