@@ -176,7 +176,8 @@ static Role choose_role(bool replays)
         return pass_begin(now.context, measurement) ? ROLE_PASS : ROLE_NONE;
     }
     bool has_counters = progress->counter_passes != 0;
-    if (replays && has_counters)
+    // A traced flush would bear this launch's correlation, and its time be taken for the kernel's.
+    if (control->gpu.flushes_caches || (replays && has_counters))
         timing_end();
     context_flush_caches(now.context);
     Role role = has_passes && replays ? begin_replay() : ROLE_TRIAL;

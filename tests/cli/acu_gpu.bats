@@ -56,6 +56,11 @@ values() {
     assert_line --partial "$COUNTER is assembled from 3 launches"
 }
 
+@test "a launch that is only timed has its own time, not that of the flush before it" {
+    profile --replay-mode=rotate --metrics=gpu__time_duration.sum a b c
+    assert_equal "$(values gpu__time_duration.sum)" "a=5000, b=5000, c=5000"
+}
+
 @test "application replay runs the program for each pass, with the same filters" {
     profile --replay-mode=application -s1 -c2 a:2 b:3 b:3 a:5
     assert_equal "$(grep -c "^4 kernels" <<<"$output")" 4
@@ -101,13 +106,13 @@ values() {
 }
 
 @test "P19: forbidden counters are explained once, and time, shape and occupancy still come" {
-    STANDIN_PROFILER_ERROR=35 profile --set=default a:2 b:3
-    assert_output "2 kernels"
+    STANDIN_PROFILER_ERROR=35 profile --set=default a:2 b:3 c:4
+    assert_output "3 kernels"
     assert_equal "$(grep -c NVreg_RestrictProfilingToAdminUsers=0 <<<"$stderr")" 1
     assert_regex "$stderr" "Nothing done inside a container helps"
-    assert_equal "$(values gpu__time_duration.sum)" "a=5000, b=5000"
-    assert_equal "$(values launch__grid_size)" "a=2, b=3"
-    assert_equal "$(values sm__maximum_warps_avg_per_active_cycle)" "a=32, b=32"
+    assert_equal "$(values gpu__time_duration.sum)" "a=5000, b=5000, c=5000"
+    assert_equal "$(values launch__grid_size)" "a=2, b=3, c=4"
+    assert_equal "$(values sm__maximum_warps_avg_per_active_cycle)" "a=32, b=32, c=32"
     run -0 acu -i r.acurep -k a
     assert_line --partial "Unavailable (this host forbids the GPU's counters): Elapsed Cycles"
 }

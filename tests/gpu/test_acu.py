@@ -86,6 +86,12 @@ def test_acu_rotate_keeps_the_passes_of_like_launches_together(folder):
     assert all(values(folder, OCCUPANCY) + values(folder, BUSY) + values(folder, DURATION))
 
 
+def test_acu_times_the_kernel_and_not_the_flush_before_it(folder):
+    # No launch repeats, so each is only traced. They take 2 us, and a flush over 30.
+    acu(folder, "--replay-mode", "rotate", *FEW, REPLAYS, "loop")
+    expect([0 < duration < 15_000 for duration in values(folder, DURATION)], [True] * 3)
+
+
 def test_acu_application_replay_runs_the_program_for_each_pass(folder):
     result = acu(folder, "--replay-mode", "application", *FEW, "-s", 1, REPLAYS, "loop")
     assert result.stdout.count("right") > 2

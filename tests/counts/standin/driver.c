@@ -1,6 +1,7 @@
 // These are weak, so that any which tests/standin has come first.
 
 #include "tests/counts/standin/counting.h"
+#include "tests/standin/standin.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -13,6 +14,8 @@
         return CUDA_SUCCESS;                                                                       \
     }
 
+static CUfunction cache_flusher;
+
 bool standin_is_in_pass;
 uint64_t standin_memory;
 Activity standin_last_kernel;
@@ -23,7 +26,7 @@ void watch_activity(const Activity *activity) __asm__("__wrap_tell_activity");
 
 void watch_activity(const Activity *activity)
 {
-    if (activity->kernel) {
+    if (activity->kernel && activity->kernel != cache_flusher) {
         while (standin_is_in_pass && strcmp(activity->kernel->name, "stuck") == 0)
             pause();
         standin_memory++;
@@ -63,6 +66,13 @@ WEAK CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *numBlocks, CUfunc
     return CUDA_SUCCESS;
 }
 
+// Only acu asks, for the kernel that flushes the caches.
+WEAK CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
+{
+    *hfunc = cache_flusher = cache_flusher ? cache_flusher : standin_kernel(name, 33000);
+    return CUDA_SUCCESS;
+}
+
 // A kernel with arguments has one, a pointer.
 WEAK CUresult cuFuncGetParamInfo(CUfunction func, size_t paramIndex, size_t *paramOffset,
                                  size_t *paramSize)
@@ -86,7 +96,6 @@ SUCCEEDS(cuCtxPopCurrent_v2)
 SUCCEEDS(cuStreamIsCapturing)
 SUCCEEDS(cuMemAlloc_v2)
 SUCCEEDS(cuModuleLoadData)
-SUCCEEDS(cuModuleGetFunction)
 SUCCEEDS(cuKernelGetFunction)
 SUCCEEDS(cuFuncLoad)
 SUCCEEDS(cuOccupancyMaxActiveClusters)
