@@ -35,6 +35,7 @@ typedef enum {
 typedef struct {
     uint64_t start, size;
     uint64_t is_host_visible;
+    const char *name; // Of a variable, else NULL.
 } PublishedAllocation;
 
 typedef struct {

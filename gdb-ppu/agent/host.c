@@ -136,7 +136,8 @@ static void note_allocated(void *data, const HggcAllocation *allocation)
     allocations[allocation_count++] =
         (PublishedAllocation){allocation->address, allocation->size,
                               allocation->isManaged || allocation->kind == HGGC_MEMORY_MANAGED ||
-                                  allocation->kind == HGGC_MEMORY_PINNED};
+                                  allocation->kind == HGGC_MEMORY_PINNED,
+                              allocation->name};
     publish();
 }
 

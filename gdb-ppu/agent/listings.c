@@ -37,8 +37,12 @@ static void print_position(FILE *out, BlockFate fate, const Position *position)
         fprintf(out, "at barrier %u", position->barrier);
     else
         fputs(position->state == HGGC_AT_MEETING ? "waits for lanes" : "running", out);
-    fprintf(out, "\t%#" PRIx64 "\t%s:%u\n", routine_stub(routine, position->index),
-            basename(shadow_file_name(routine->shadow, spot->file)), spot->line);
+    fprintf(out, "\t%#" PRIx64 "\t", routine_stub(routine, position->index));
+    if (spot->line)
+        fprintf(out, "%s:%u\n", basename(shadow_file_name(routine->shadow, spot->file)),
+                spot->line);
+    else
+        fprintf(out, "in %s\n", routine->ptx->name);
 }
 
 static void list_kernel(FILE *out, const Scene *scene)

@@ -200,6 +200,8 @@ static const Entry *find_among_children(const Entry *scope, const char *name)
     for (const Entry *child = scope ? scope->first_child : NULL; child; child = child->next) {
         bool is_variable = child->tag == DW_TAG_variable || child->tag == DW_TAG_formal_parameter;
         const char *own = is_variable ? entry_string(child, DW_AT_name) : NULL;
+        if (own && !strncmp(own, "_Z", 2) && strstr(own, name))
+            found = &unknown;
         if (!own || strcmp(own, name) != 0)
             continue;
         // Those of different namespaces lie side by side, and only GDB can say which it takes.

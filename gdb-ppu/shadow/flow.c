@@ -82,8 +82,12 @@ Flow flow_begin(Builder *builder, Routine *routine)
                 cover(&flow.entries[operands->index], i);
         }
         for (found = outputs_of(&routine->body->instructions[i], &operands); found--; operands++) {
-            if (operands->kind == PTX_REGISTER)
-                cover(&flow.writes[operands->index], i);
+            if (operands->kind != PTX_REGISTER)
+                continue;
+            // An asm statement's "+r" is copied in first, which is no assignment.
+            if (!is_opcode(&routine->body->instructions[i], "mov"))
+                flow.writes[operands->index].end = 0;
+            cover(&flow.writes[operands->index], i);
         }
     }
     for (uint32_t i = 0, loop_end = 0; i < count; i++) {

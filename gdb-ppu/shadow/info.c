@@ -165,6 +165,22 @@ static bool has_invented_namespace(const char *symbol)
                          "_INTERNAL_");
 }
 
+// nvcc writes a base class as a member.
+static bool is_base_class(const Entry *entry)
+{
+    return entry->tag == DW_TAG_member &&
+           symbol_begins(entry_string(entry, DW_AT_name) ?: "", "__b_");
+}
+
+// An enum class's own name is a scope of its enumerators.
+static bool is_enum_class(Writer *writer, const Entry *entry)
+{
+    const char *own = entry_string(entry, DW_AT_name);
+    const char *first = entry->first_child ? entry_string(entry->first_child, DW_AT_name) : NULL;
+    return entry->tag == DW_TAG_enumeration_type && own && first &&
+           qualify(writer->builder, first).count > qualify(writer->builder, own).count;
+}
+
 static bool is_copied(const Entry *entry, const Attribute *one)
 {
     switch (one->read.name) {
@@ -176,6 +192,8 @@ static bool is_copied(const Entry *entry, const Attribute *one)
     case DW_AT_sibling:
     case DW_AT_address_class:
         return false;
+    case DW_AT_name:
+        return !is_base_class(entry);
     case DW_AT_external:
     case DW_AT_declaration:
         // As a file's own, a variable is found before the host's stand-in of the same name.
@@ -204,7 +222,11 @@ static void copy_attribute(Writer *writer, const Attribute *one)
                                     [DW_FORM_flag] = 1};
     const DebugAttribute *read = &one->read;
     Builder *builder = writer->builder;
-    if (read->kind == DEBUG_STRING) {
+    if (read->kind == DEBUG_STRING && read->name == DW_AT_name &&
+        symbol_begins(read->string, "_Z")) {
+        QualifiedName name = qualify(builder, read->string);
+        add_string(writer, read->name, name.parts[name.count - 1]);
+    } else if (read->kind == DEBUG_STRING) {
         add_string(writer, read->name, read->string);
     } else if (read->kind == DEBUG_BLOCK) {
         add_block(writer, read->name, read->block.data, read->block.size);
@@ -241,6 +263,16 @@ static uint32_t write_half(Writer *writer, const Entry *entry)
     return end_entry(writer);
 }
 
+// nvcc gives a function's body a scope of its own, and GDB lists only the function's in order.
+static bool is_body(const Entry *function, const Entry *child)
+{
+    if (function->tag != DW_TAG_subprogram || !function->routine ||
+        child->tag != DW_TAG_lexical_block || !child->routine ||
+        child->range.first > function->routine->prologue)
+        return false;
+    return child->range.end + 1 >= function->range.end;
+}
+
 static void copy_entry(Writer *writer, Entry *entry, const Routine *routine)
 {
     if (type_half_format(entry)) {
@@ -252,7 +284,11 @@ static void copy_entry(Writer *writer, Entry *entry, const Routine *routine)
         }
         return;
     }
-    begin_entry(writer, entry->tag, entry->first_child);
+    begin_entry(writer, is_base_class(entry) ? DW_TAG_inheritance : entry->tag, entry->first_child);
+    if (is_base_class(entry))
+        add_number(writer, DW_AT_accessibility, DW_ACCESS_public);
+    if (is_enum_class(writer, entry))
+        add_number(writer, DW_AT_enum_class, true);
     for (uint32_t i = 0; i < entry->attribute_count; i++) {
         if (is_copied(entry, &entry->attributes[i]))
             copy_attribute(writer, &entry->attributes[i]);
@@ -265,8 +301,14 @@ static void copy_entry(Writer *writer, Entry *entry, const Routine *routine)
     if (entry->storage)
         add_location(writer, routine, entry->storage);
     entry->written_at = end_entry(writer);
-    for (Entry *child = entry->first_child; child; child = child->next)
-        copy_entry(writer, child, routine);
+    for (Entry *child = entry->first_child; child; child = child->next) {
+        if (!is_body(entry, child)) {
+            copy_entry(writer, child, routine);
+            continue;
+        }
+        for (Entry *inner = child->first_child; inner; inner = inner->next)
+            copy_entry(writer, inner, routine);
+    }
     if (entry->first_child)
         end_children(writer);
 }
@@ -290,10 +332,10 @@ static void close_namespaces(Writer *writer, const QualifiedName *name)
 
 static void copy_outermost(Writer *writer, Entry *entry)
 {
-    const char *symbol =
-        entry->tag == DW_TAG_subprogram && !entry_attribute(entry, DW_AT_specification)
-            ? entry_linkage_name(entry)
-            : NULL;
+    // What has a scope, or is a template's instance, has a mangled name.
+    const char *symbol = entry_attribute(entry, DW_AT_specification) ? NULL
+                         : entry->tag == DW_TAG_subprogram           ? entry_linkage_name(entry)
+                                                           : entry_string(entry, DW_AT_name);
     QualifiedName name = symbol ? open_namespaces(writer, symbol) : (QualifiedName){0};
     copy_entry(writer, entry, NULL);
     close_namespaces(writer, &name);

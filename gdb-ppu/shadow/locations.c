@@ -4,6 +4,10 @@
 
 #include <stdlib.h>
 
+enum {
+    MOST_SORTED = 500
+};
+
 typedef struct {
     Builder *builder;
     Routine *routine; // NULL outside any function.
@@ -248,6 +252,45 @@ static Scope *enter_call(const Locator *locator, const Entry *entry, Scope *oute
     return scope;
 }
 
+// nvcc leaves some inlined code outside the range of its call. That goes with the caller's line.
+static void adopt_strays(Routine *routine, const Entry *function, const Scope *call)
+{
+    uint32_t file = entry_number(function, DW_AT_decl_file, 0);
+    Spot own = {file, entry_number(function, DW_AT_decl_line, 0), (Scope *)call};
+    for (uint32_t i = function->range.first; file && own.line && i < function->range.end; i++) {
+        Spot spot = spot_within(routine->spots[i], call);
+        if (spot.file == file && spot.line)
+            own = spot;
+        else if (routine->spots[i].scope == call && spot.line)
+            routine->spots[i] = own;
+    }
+}
+
+// `info locals` lists them in this order.
+static void sort_variables(Entry *scope)
+{
+    Entry *sorted = NULL;
+    uint32_t count = 0;
+    for (Entry **link = &scope->first_child, *entry; (entry = *link);) {
+        if (entry->tag != DW_TAG_variable || ++count > MOST_SORTED) {
+            link = &entry->next;
+            continue;
+        }
+        *link = entry->next;
+        Entry **place = &sorted;
+        while (*place &&
+               entry_number(*place, DW_AT_decl_line, 0) <= entry_number(entry, DW_AT_decl_line, 0))
+            place = &(*place)->next;
+        entry->next = *place;
+        *place = entry;
+    }
+    Entry **end = &sorted;
+    while (*end)
+        end = &(*end)->next;
+    *end = scope->first_child;
+    scope->first_child = sorted;
+}
+
 static void locate_children(Locator *locator, Entry *parent, Scope *call)
 {
     for (Entry *entry = parent->first_child; entry; entry = entry->next) {
@@ -263,6 +306,10 @@ static void locate_children(Locator *locator, Entry *parent, Scope *call)
                                                                : enter_call(locator, entry, call));
         }
     }
+    if (parent->tag == DW_TAG_lexical_block)
+        sort_variables(parent);
+    else if (locator->routine)
+        adopt_strays(locator->routine, parent, call);
     // By now, each instruction within is known to be of its inlined call.
     for (Entry *entry = parent->first_child; entry; entry = entry->next) {
         if (entry->tag == DW_TAG_variable || entry->tag == DW_TAG_formal_parameter)

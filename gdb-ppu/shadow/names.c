@@ -1,4 +1,4 @@
-// Splits a function's symbol into its scopes and its own name, since nvcc's entries have no
+// Splits a symbol into its scopes and its own name, since nvcc's entries have no
 // namespaces, and GDB finds `break tiles::reduce<int, 3>` only through those.
 
 #include "common/own_name.h"
@@ -42,12 +42,16 @@ static bool split(Builder *builder, const char *text, QualifiedName *name)
             depth += (*text == '<') - (*text == '>');
         }
     }
-    return false;
+    add_part(builder, name, start, text - start);
+    return !*text && name->count && name->count < MOST_NAME_PARTS;
 }
 
 QualifiedName qualify(Builder *builder, const char *symbol)
 {
     symbol = without_static_prefix(symbol);
+    // Virtual tables and guards would take the name of what they are for.
+    if (symbol_begins(symbol, "_ZT") || symbol_begins(symbol, "_ZG"))
+        return (QualifiedName){1, {symbol}};
     char *demangled =
         __cxa_demangle && symbol_begins(symbol, "_Z") && strlen(symbol) <= LONGEST_DEMANGLED
             ? __cxa_demangle(symbol, NULL, NULL, NULL)

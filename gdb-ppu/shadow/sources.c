@@ -8,13 +8,15 @@
 #include <unistd.h>
 
 enum {
-    LARGEST_SOURCE = 16 << 20
+    LARGEST_SOURCE = 16 << 20,
+    MOST_EXPANSIONS = 64,
 };
 
 typedef struct Source {
     bool was_tried;
     const char **lines; // NULL if it cannot be read.
     size_t line_count;
+    ArenaTable macros; // What follows each one's name.
 } Source;
 
 // Leaves only code: comments and literals become spaces.
@@ -38,6 +40,28 @@ static void blank_out(char *text)
         for (; text < end; text++)
             *text = *text == '\n' ? '\n' : ' ';
     }
+}
+
+static const char *word_end(const char *text)
+{
+    while (isalnum((unsigned char)*text) || *text == '_')
+        text++;
+    return text;
+}
+
+static bool is_word(const char *text, const char *end, const char *word)
+{
+    return !strncmp(text, word, end - text) && !word[end - text];
+}
+
+static void note_macro(Builder *builder, Source *source, const char *line)
+{
+    line += strspn(line, " \t");
+    line += *line == '#' ? 1 + strspn(line + 1, " \t") : strcspn(line, "\n");
+    if (!is_word(line, word_end(line), "define"))
+        return;
+    line = word_end(line) + strspn(word_end(line), " \t");
+    *builder_slot(builder, &source->macros, line, word_end(line) - line) = (void *)word_end(line);
 }
 
 // It has blanks before it, so that a scan may look behind.
@@ -69,14 +93,11 @@ static const Source *source_of(Builder *builder, uint32_t file)
     for (const char *line = text; line; line = strchr(line, '\n')) {
         line += lines.count > 0;
         *(const char **)builder_append(builder, &builder->scratch, &lines, sizeof line) = line;
+        note_macro(builder, source, line);
     }
-    *source = (Source){true, lines.items, lines.count};
+    source->lines = lines.items;
+    source->line_count = lines.count;
     return source;
-}
-
-static bool is_in_name(char letter)
-{
-    return isalnum((unsigned char)letter) || letter == '_';
 }
 
 static const char *blanks_before(const char *text)
@@ -90,6 +111,10 @@ static bool is_assignment(const char *name, const char *after)
 {
     const char *before = blanks_before(name);
     after += strspn(after, " \t\r\n");
+    while (before[-1] == '(' && *after == ')') {
+        before = blanks_before(before - 1);
+        after += 1 + strspn(after + 1, " \t\r\n");
+    }
     if (before[-1] == '.' || !strncmp(before - 2, "->", 2) || !strncmp(before - 2, "::", 2))
         return false;
     if (!strncmp(after, "++", 2) || !strncmp(after, "--", 2))
@@ -103,13 +128,36 @@ static bool is_assignment(const char *name, const char *after)
 }
 
 // A macro may assign to whatever it is given.
-static bool is_macro_call(const char *word, const char *end)
+static bool is_macro_call(const Source *source, const char *word, const char *end)
 {
-    return *end == '(' && end - word > 2 &&
-           strspn(word, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789") == (size_t)(end - word);
+    return *end == '(' &&
+           (arena_table_find(&source->macros, word, end - word) ||
+            (end - word > 2 &&
+             strspn(word, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789") == (size_t)(end - word)));
+}
+
+// Whether the word is one of the file's macros that, itself or through others, assigns to the name.
+static bool expands_to_assignment(const Source *source, const char *word, size_t length,
+                                  const char *name, uint32_t *budget)
+{
+    const char *text = arena_table_find(&source->macros, word, length);
+    if (text && !*budget)
+        return true;
+    *budget -= text != NULL;
+    for (const char *end;
+         text && *text && (*text != '\n' || text[-1] == '\\' || !strncmp(text - 2, "\\\r", 2));
+         text = end > text ? end : text + 1) {
+        end = word_end(text);
+        if (end > text && (is_word(text, end, name)
+                               ? is_assignment(text, end)
+                               : expands_to_assignment(source, text, end - text, name, budget)))
+            return true;
+    }
+    return false;
 }
 
 typedef struct {
+    const Source *source;
     const char *name;
     bool is_declared;
     int depth; // Of braces.
@@ -120,14 +168,17 @@ static Assignments scan_line(Scan *scan, const char *text)
     Assignments found = {0};
     bool is_in_macro = false;
     for (const char *end; *text && *text != '\n' && scan->depth >= 0; text = end) {
-        for (end = text; is_in_name(*end);)
-            end++;
+        end = word_end(text);
         if (end == text) {
             scan->depth += scan->is_declared ? (*end == '{') - (*end == '}') : 0;
             found.has_choice |= *end == '?' || (*end == end[1] && strchr("&|", *end));
             is_in_macro &= *end++ != ';';
-        } else if (strncmp(text, scan->name, end - text) != 0 || scan->name[end - text]) {
-            is_in_macro |= is_macro_call(text, end);
+        } else if (!is_word(text, end, scan->name)) {
+            uint32_t budget = MOST_EXPANSIONS;
+            is_in_macro |= is_macro_call(scan->source, text, end);
+            found.count +=
+                scan->is_declared &&
+                expands_to_assignment(scan->source, text, end - text, scan->name, &budget);
         } else if (scan->is_declared) {
             const char *before = blanks_before(text);
             bool is_given = is_in_macro && before[-1] && strchr("(,", before[-1]) &&
@@ -147,7 +198,7 @@ uint32_t source_find_lost_assignment(const Flow *flow, const Variable *variable,
     uint32_t file = entry_number(entry, DW_AT_decl_file, 0);
     uint32_t first = entry_number(entry, DW_AT_decl_line, 0), last = first;
     const Source *source = source_of(flow->builder, file);
-    Scan scan = {entry_string(entry, DW_AT_name)};
+    Scan scan = {source, entry_string(entry, DW_AT_name)};
     if (!scan.name || !first || first > source->line_count)
         return 0;
     for (uint32_t i = variable->scope.first; i < variable->scope.end; i++) {

@@ -50,9 +50,28 @@ static void put_calls(Rows *rows, uint64_t address, Scope *scope)
         put_row(rows, address, scope->file, scope->line);
 }
 
+// GDB steps on if it comes to the middle of a row, so a line that is jumped into needs a new one.
+static const bool *find_targets(Builder *builder, const Routine *routine)
+{
+    bool *is_target = builder_scratch(builder, routine->count + 1, sizeof *is_target);
+    for (uint32_t i = 0; i < routine->count; i++) {
+        const PtxInstruction *instruction = &routine->body->instructions[i];
+        const PtxOperand *last = instruction->operand_count
+                                     ? &instruction->operands[instruction->operand_count - 1]
+                                     : NULL;
+        for (uint32_t j = 0; last && j < (last->kind == PTX_LIST ? last->count : 1); j++) {
+            const PtxOperand *label = last->kind == PTX_LIST ? &last->elements[j] : last;
+            if (label->kind == PTX_LABEL && label->index != i + 1)
+                is_target[label->index] = true;
+        }
+    }
+    return is_target;
+}
+
 static void put_sequence(Bytes *out, const Routine *routine)
 {
     const Spot *spots = routine->spots;
+    const bool *is_target = find_targets(out->builder, routine);
     Rows rows = {out, routine->shadow->base + routine->offset, 1, 1};
     put_extended(out, DW_LNE_set_address, rows.address, sizeof rows.address);
     const Scope *outermost = spots[0].scope;
@@ -63,7 +82,7 @@ static void put_sequence(Bytes *out, const Routine *routine)
     else
         put_row(&rows, rows.address, spots[0].file, spots[0].line);
     for (uint32_t i = routine->prologue; i < routine->count; i++) {
-        if (i > routine->prologue && spots[i].line == spots[i - 1].line &&
+        if (i > routine->prologue && !is_target[i] && spots[i].line == spots[i - 1].line &&
             spots[i].file == spots[i - 1].file && spots[i].scope == spots[i - 1].scope)
             continue;
         put_calls(&rows, routine_stub(routine, i), spots[i].scope);

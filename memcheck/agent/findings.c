@@ -213,7 +213,7 @@ static void write_finding(const Finding *finding)
 
 static void announce(const Finding *finding)
 {
-    struct HggcThreadIndex threads[MOST_SITES_ANNOUNCED];
+    struct HggcThreadIndex threads[MOST_SITES_ANNOUNCED], *running = NULL;
     HggcAnnouncement announcement = {.isError = kinds[finding->kind].severity == SEVERITY_ERROR,
                                      .threads = threads};
     char *text = NULL;
@@ -230,12 +230,18 @@ static void announce(const Finding *finding)
         struct HggcThreadIndex *who = &threads[announcement.threadCount++];
         memcpy(who->block, site->block, sizeof who->block);
         memcpy(who->thread, site->thread, sizeof who->thread);
+        if (site->is_running)
+            running = who;
         if (finding->site_count == 1)
             continue;
         fprintf(out, "\n%s: thread (%u,%u,%u) in block (%u,%u,%u)", site->role ?: "Origin",
                 who->thread[0], who->thread[1], who->thread[2], who->block[0], who->block[1],
                 who->block[2]);
         place_print(site->place, out);
+    }
+    if (running) {
+        announcement.threads = running;
+        announcement.threadCount = 1;
     }
     if (fclose(out) == 0) {
         announcement.text = text;
@@ -289,6 +295,7 @@ Site site_of(const HggcEvent *event, uint32_t lane)
 {
     Site site = site_in_launch(event->block->launch, place_of(event, lane), 0,
                                event->warp * HGGC_LANES + lane);
+    site.is_running = true;
     memcpy(site.block, event->block->index, sizeof site.block);
     return site;
 }

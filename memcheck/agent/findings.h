@@ -16,6 +16,7 @@ typedef struct {
     const char *role;
     Place place;
     bool has_thread;
+    bool is_running; // It is at that place now, so a debugger shows it.
     uint32_t thread[3], block[3];
     HostStack host; // The call itself, or that which launched the kernel.
 } Site;

@@ -21,7 +21,8 @@ debug() {
         commands+=(-ex "$command")
     done
     # shellcheck disable=SC2086 # The program comes with its arguments.
-    HOME=$PWD run timeout 120 ppu-gdb -q -batch "${commands[@]}" --args $program
+    HOME=$PWD run timeout 120 ppu-gdb -q -batch -iex 'set debug-file-directory /absent' \
+        "${commands[@]}" --args $program
     refute_output --regexp 'Traceback|Python Exception|internal-error'
 }
 

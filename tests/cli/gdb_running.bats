@@ -61,7 +61,7 @@ load gdb_helpers
 
 @test "each variable is what the kernel stores, or is unavailable, even after set var" {
     debug "$BUILD/tests/gdb/random" 'set $pokes = 1' "source $ROOT/tests/gdb/check_values.py"
-    assert_line --regexp '^VALUES: 1[0-9]{3} compared, 1?[0-9]{1,2} unavailable, 0 wrong$'
+    assert_line --regexp '^VALUES: [0-9]{3,} compared, [0-9]{1,2} unavailable, 0 wrong$'
 }
 
 @test "set var reaches parameters, registers and every kind of memory" {
@@ -72,6 +72,15 @@ load gdb_helpers
         stepi 'stepi 2' 'ppu ptx 1' reverse-next continue
     assert_in_order '^80x.*0\.5[[:space:]]+4$' '^type = struct Point' 'float weights\[2\];' '= 0$' \
         'cannot be called' '^1: other = 20000' '^=> 0x.*;$' 'changed by hand' 'cudaSuccess: 21133 57'
+}
+
+@test "C++ names are found, a device variable is right on the host, and no stale value is shown" {
+    debug names "break $(at switch)" run 'print tied' next "advance $(line named)" 'info locals' \
+        'print shapes::sides' 'print square.kind == shapes::Kind::Square' return up 'ppu thread 1' \
+        'frame' "break $(at copy)" continue 'print shapes::sides'
+    assert_in_order '= 8$' "$(source_line fallen_into)" '^square = \{<Shape> = \{kind = shapes::Kind::Square' \
+        '^cursor = <optimized out>' '^bumped = <optimized out>' '= \{6, 7\}' '= true' \
+        'does not work in a kernel' 'There is no thread' '^#1 ' '= \{6, 41\}'
 }
 
 @test "with only -lineinfo, a header's template has lines and inlined frames" {

@@ -131,6 +131,40 @@ __global__ void relay(volatile int *flags)
         flags[blockIdx.x - 1] = 1; // @relayed
 }
 
+namespace shapes
+{
+enum class Kind {
+    Round,
+    Square
+};
+struct Shape {
+    Kind kind;
+};
+struct Square : Shape {
+    int side;
+};
+__device__ int sides[2] = {6, 7};
+} // namespace shapes
+
+#define PUT(value) (*cursor++ = (value))
+
+__global__ void names(int *out)
+{
+    shapes::Square square;
+    square.kind = shapes::Kind::Square;
+    int *cursor = out, bumped = shapes::sides[0], tied = 1;
+    asm("add.s32 %0, %0, 7;" : "+r"(tied));
+    switch (threadIdx.x) { // @switch
+    case 1:
+        tied = 20;
+    case 0:
+        tied += bumped; // @fallen_into
+    }
+    PUT(tied);
+    (bumped)++;
+    shapes::sides[1] = (int)square.kind + 40; // @named
+}
+
 static int host_total;
 
 int main(int argc, char **argv)
@@ -157,6 +191,8 @@ int main(int argc, char **argv)
         divide<<<1, 32>>>((float *)out);
     if (!strcmp(name, "scatter"))
         scatter<<<2, 64>>>(out);
+    if (!strcmp(name, "names"))
+        names<<<1, 1>>>(out);
     if (!strcmp(name, "timed"))
         timed<<<1, 1>>>((long long *)out);
     if (!strcmp(name, "templates")) {

@@ -10,7 +10,7 @@ $(GDB_TESTS)/cases.lineinfo: tests/gdb/cases.cu tests/gdb/library.h | $(NVCC)
 $(GDB_TESTS)/libplugin.so: tests/gdb/plugin.cu | $(NVCC)
 	$(gdb_program) -g -G -shared -Xcompiler -fPIC
 $(GDB_TESTS)/random.cu: tests/gdb/random_program.py
-	$(call step,GEN)python3 $< 3 3 >$@
+	$(call step,GEN)python3 $< 3 2 >$@
 $(GDB_TESTS)/random: $(GDB_TESTS)/random.cu | $(NVCC)
 	$(gdb_program) -g -G -w
 

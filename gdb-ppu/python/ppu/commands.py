@@ -236,6 +236,13 @@ def _refuse(name: str) -> Action:
     return refuse
 
 
+def _refuse_in_kernel(command: str) -> None:
+    if threads.is_on_device() and link.is_stub(gdb.newest_frame().pc()):
+        raise gdb.GdbError(
+            f"`{command}` does not work in a kernel. Try `finish` or `reverse-next`."
+        )
+
+
 class _Register(gdb.Function):
     """A PTX register of the selected frame, as in $ppu_reg("%r5"). It can be assigned to."""
 
@@ -279,6 +286,10 @@ def install() -> None:
     _add("target ppucore", doc, _open_core, gdb.COMPLETE_FILENAME)
     doc = "Accepted for cuda-gdb's scripts. Here every exception is exact without it."
     _add("autostep", doc, _autostep, gdb.COMPLETE_LOCATION)
+    _add("info autosteps", doc, lambda argument: gdb.write("No autosteps are needed.\n"), none)
+    _add("maintenance ppu-refuse", "Fail if the focus is in a kernel.", _refuse_in_kernel, none)
+    for command in ("return", "jump"):
+        link.add_hook(f"hook-{command}", f"maintenance ppu-refuse {command}")
     _Register("ppu_reg")
     for prefix in ("", "info ", "set ", "show "):
         link.quietly(f"alias {prefix}cuda = {prefix}ppu")

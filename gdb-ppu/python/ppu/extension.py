@@ -10,7 +10,7 @@ from typing import Any
 
 import gdb
 
-from . import breakpoints, commands, link, previews, settings, stops, watchpoints
+from . import breakpoints, commands, link, mirrors, previews, settings, stops, watchpoints
 
 _OLDEST_GDB = 12
 _OWN_INIT_FILE = "~/.ppu-gdbinit"
@@ -43,7 +43,7 @@ def load() -> None:
         gdb.write(f"ppu-gdb needs GDB {_OLDEST_GDB} or later; this is {gdb.VERSION}.\n", gdb.STDERR)
         return
     link.quietly("set environment LD_AUDIT=" + os.environ["ASIGHT_GDB_AUDIT"])
-    for part in (settings, watchpoints, breakpoints, previews, stops, commands):
+    for part in (settings, watchpoints, breakpoints, previews, mirrors, stops, commands):
         part.install()
     # GDB 12 has no such module.
     with contextlib.suppress(ImportError):

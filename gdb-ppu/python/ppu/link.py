@@ -8,7 +8,7 @@ import select
 import struct
 import subprocess
 import time
-from typing import Any, Dict, List, Optional, Tuple
+from typing import Any, Dict, List, NamedTuple, Optional, Tuple
 
 import gdb
 
@@ -137,14 +137,18 @@ def quietly(command: str) -> str:
     return _MI_RECORD.sub(_unwrap, output) if IS_FOR_EDITOR else output
 
 
-def add_hook(hook: str, module: str, call: str) -> None:
+def python_call(module: str, call: str) -> str:
+    return f"python __import__('sys').modules['{module}'].{call}"
+
+
+def add_hook(hook: str, command: str) -> None:
     """One that the user's ~/.gdbinit has defined goes on working."""
     own = ""
     with contextlib.suppress(gdb.error):
         own = quietly(f"show user {hook}").split("\n", 1)[1]
     confirms = gdb.parameter("confirm")
     quietly("set confirm off")
-    quietly(f"define {hook}\npython __import__('sys').modules['{module}'].{call}\n{own}end")
+    quietly(f"define {hook}\n{command}\n{own}end")
     quietly(f"set confirm {'on' if confirms else 'off'}")
 
 
@@ -173,7 +177,7 @@ def is_stub(address: int) -> bool:
 def instruction_at(address: int) -> Optional[str]:
     """The PTX that the code at an address stands for, or None for the host's code."""
     found = _text_address(address)
-    return str(gdb.Value(found).cast(gdb.lookup_type("char").pointer()).string()) if found else None
+    return string_at(found) if found else None
 
 
 def address_of(symbol: str) -> int:
@@ -190,9 +194,22 @@ def is_ours(address: int) -> bool:
     return library.startswith(LIBRARIES) or "/libasight-" in library or "/libhgpti.so" in library
 
 
-def allocations() -> List[Tuple[int, int, bool]]:
-    """The start and size of each of the device's, and whether the host can use it too."""
-    size = 24 * word("allocation_count") if gdb.selected_inferior().pid else 0
-    return list(
-        struct.iter_unpack("QQ?7x", read_memory(word("allocations"), size) if size else b"")
-    )
+def is_shadow_object(objfile: Any) -> bool:
+    return bool(objfile.filename.endswith(".preview") or objfile.filename.startswith("<in-memory"))
+
+
+def string_at(address: int) -> str:
+    return str(gdb.Value(address).cast(gdb.lookup_type("char").pointer()).string(errors="replace"))
+
+
+class Allocation(NamedTuple):
+    start: int
+    size: int
+    is_host_visible: bool
+    name: int
+
+
+def allocations() -> List[Allocation]:
+    size = 32 * word("allocation_count") if gdb.selected_inferior().pid else 0
+    table = read_memory(word("allocations"), size) if size else b""
+    return [Allocation(*row) for row in struct.iter_unpack("QQ?7xQ", table)]

@@ -36,7 +36,7 @@ def _note_object(event: Any) -> None:
         _digests.clear()
         _digests.update(link.run_helper("previews", objfile.filename, link.FOLDER).split())
         _load_all()
-    elif objfile.filename.endswith(".preview") or objfile.filename.startswith("<in-memory"):
+    elif link.is_shadow_object(objfile):
         symbol = objfile.lookup_static_symbol("ppu_module_digest")
         digest = f"{int(symbol.value()):016x}" if symbol else ""
         if digest and not objfile.filename.endswith(".preview"):
@@ -60,4 +60,4 @@ def install() -> None:
     gdb.events.new_objfile.connect(_note_object)
     gdb.events.before_prompt.connect(restore)
     for hook in ("hook-stop", "hookpost-kill"):
-        link.add_hook(hook, __name__, "restore()")
+        link.add_hook(hook, link.python_call(__name__, "restore()"))

@@ -7,7 +7,7 @@ from typing import Any, Dict, Optional
 
 import gdb
 
-from . import breakpoints, link, threads, watchpoints
+from . import breakpoints, link, mirrors, threads, watchpoints
 
 _AGENT = "libppu-gdb-agent.so"
 # The host functions between a launch as it is written and the device.
@@ -115,18 +115,33 @@ def announce_focus(always: bool = False) -> None:
     _State.announced = focus
 
 
+def _is_at_entry(frame: Any) -> bool:
+    block = frame.block()
+    while not block.function:
+        block = block.superblock
+    return bool(block.start == frame.pc() - frame.pc() % link.STUB_SIZE)
+
+
 def _show_frame() -> None:
     """As after `next`: the function only if it has changed."""
+    # At the first instruction of an inlined call, a stop is at the call.
+    with contextlib.suppress(RuntimeError):
+        while gdb.selected_frame().type() == gdb.INLINE_FRAME and _is_at_entry(
+            gdb.selected_frame()
+        ):
+            gdb.selected_frame().older().select()
     frame = link.quietly("frame")
     if gdb.selected_frame().name() == _State.function and frame.count("\n") > 1:
         gdb.write(frame.split("\n", 1)[1])
     else:
-        gdb.write(re.sub(r"^#0 +", "", frame))
+        gdb.write(re.sub(r"^#\d+ +", "", frame))
 
 
 def _note_stop(event: Any) -> None:
     _State.is_running = False
     link.count("stops")
+    with contextlib.suppress(gdb.error):
+        mirrors.refresh()
     link.set_word("steps_over_calls", 0)
     if "step" in _markers:
         _markers["step"].enabled = False
@@ -232,7 +247,7 @@ def _note_call(event: Any) -> None:
 
 def install() -> None:
     for command in _STEPS:
-        link.add_hook(f"hook-{command}", __name__, f"before_step('{command}')")
+        link.add_hook(f"hook-{command}", link.python_call(__name__, f"before_step('{command}')"))
     gdb.events.new_objfile.connect(_note_object)
     gdb.events.cont.connect(_note_resume)
     gdb.events.stop.connect(_note_stop)

@@ -55,10 +55,14 @@ def take_frames() -> None:
 def move(coordinates: str) -> str:
     """Returns what happened, if the device had to run and stopped for another reason."""
     select_device_thread()
+    level = gdb.selected_frame().level()
     try:
         link.ask(f"focus {coordinates}")
-    finally:
+    except gdb.GdbError:
         take_frames()
+        link.quietly(f"select-frame level {level}")
+        raise
+    take_frames()
     return link.text("message")
 
 

@@ -53,7 +53,7 @@ def _place_on_device(value: Any) -> Optional[List[int]]:
     shared = link.ask(f"watch {address}") if in_kernel and address else ""
     if shared:
         return [int(number) for number in shared.split()]
-    for start, size, is_host_visible in link.allocations() if address else []:
+    for start, size, is_host_visible, _ in link.allocations() if address else []:
         if address and start <= address < start + size and (in_kernel or not is_host_visible):
             return [0, 0, address]
     if in_kernel:
@@ -83,7 +83,7 @@ def _watch_on_device(text: str, guard: Optional[str]) -> Optional[DeviceWatchpoi
         raise gdb.GdbError(f"A watchpoint on the device covers from 1 to {_LARGEST} bytes.")
     # Only a command's output can be captured, and GDB would announce the marker.
     _wanted[:] = [text, value, guard, place]
-    link.quietly(f"python __import__('sys').modules['{__name__}']._create_wanted()")
+    link.quietly(link.python_call(__name__, "_create_wanted()"))
     gdb.write(f"Device watchpoint {_all[-1].number}: {text}\n")
     breakpoints.send()
     return _all[-1]
@@ -131,7 +131,7 @@ def take_over() -> None:
             )
             continue
         _wanted[:] = [text, value, guard, place]
-        link.quietly(f"python __import__('sys').modules['{__name__}']._create_wanted()")
+        link.quietly(link.python_call(__name__, "_create_wanted()"))
         gdb.write(f"Watchpoint {number} is now device watchpoint {_all[-1].number}.\n")
 
 

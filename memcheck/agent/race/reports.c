@@ -198,6 +198,7 @@ static void tell(const Race *race, const uint64_t key[2])
     bool blames_later = is_read(b) || (!is_read(a) && b->record.place > a->record.place);
     Site sites[] = {site_of_party(race, blames_later ? b : a),
                     site_of_party(race, blames_later ? a : b)};
+    sites[!blames_later].is_running = true;
     char title[128], offset[64] = "", details[512];
     snprintf(title, sizeof title, "Race reported between Write access and %s access in %s memory",
              is_read(a) || is_read(b) ? "Read" : "Write",
