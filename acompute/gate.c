@@ -93,10 +93,20 @@ static void judge_pair(const Comparison *comparison, const Condition *condition,
                     movement.old ? change : "");
 }
 
+static bool is_rotated(const Side *side)
+{
+    return g_strcmp0(compute_report_fact(side->report, FACT_REPLAY_MODE), MODE_ROTATE) == 0;
+}
+
 // A kernel with no partner has no change of its own, so it counts through the total. That way
 // neither renaming a kernel nor adding one gets past the gate.
 static void judge(const Comparison *comparison, const Condition *condition, Verdict *verdict)
 {
+    if (metric_has_total(condition->metric) && !comparison->is_per_launch &&
+        (is_rotated(comparison->old) || is_rotated(comparison->new))) {
+        doubt(verdict, "a rotation has no total of %s; pass --per-launch", condition->metric);
+        return;
+    }
     ThresholdKind kind =
         threshold_kind(&condition->threshold, comparison_unit(comparison, condition->metric));
     for (unsigned i = 0; i < comparison->pairs->len; i++) {

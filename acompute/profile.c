@@ -53,8 +53,8 @@ static void write_facts(ComputeWriter *writer, const Options *options, const GPt
     compute_write_fact(writer, "command", cell_text(command));
     compute_write_fact(writer, "start_time", cell_text(time));
     if (options->run.probe) {
-        static const char *const modes[] = {"kernel", "application", "rotate"};
-        compute_write_fact(writer, "replay_mode", cell_text(modes[options->run.replay_mode]));
+        static const char *const modes[] = {"kernel", "application", MODE_ROTATE};
+        compute_write_fact(writer, FACT_REPLAY_MODE, cell_text(modes[options->run.replay_mode]));
         compute_write_fact(writer, "cache_control",
                            cell_text(options->run.flushes_caches ? "all" : "none"));
     }

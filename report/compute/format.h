@@ -8,6 +8,8 @@
 #define FACT_STATE "state"
 #define STATE_COMPLETE "complete"
 #define FACT_EXIT_STATUS "exit_status"
+#define FACT_REPLAY_MODE "replay_mode"
+#define MODE_ROTATE "rotate"
 // What was asked for by name, joined with commas.
 #define FACT_SECTIONS "sections"
 #define FACT_METRICS "metrics"

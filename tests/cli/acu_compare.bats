@@ -80,6 +80,14 @@ setup_file() {
     run -0 acu compare "$ONCE" failed.acurep
 }
 
+@test "a rotation's totals are not judged, but its means and levels are" {
+    edited "$GOOD" "INSERT INTO facts VALUES ('replay_mode', 'rotate')"
+    run -4 acu compare "$GOOD" edited.acurep --fail-if 'sectors>+0'
+    assert_line --partial "pass --per-launch"
+    run -0 acu compare "$GOOD" edited.acurep --per-launch --fail-if 'sectors>+0'
+    run -3 acu compare "$GOOD" edited.acurep --fail-if 'registers>1'
+}
+
 @test "CSV has a row for each kernel and metric" {
     run -0 query "SELECT Old, New, [Change (%)] FROM page WHERE [Old Kernel] LIKE '%fields<false>%'
         AND [New Kernel] LIKE '%fields<true>%'" acu compare "$BAD" "$GOOD" --csv --metrics sectors,launches
