@@ -19,6 +19,7 @@ struct Entry {
     uint32_t written_at; // In ours, or 0.
     Routine *routine;    // Set, with the range, for a function or a scope that has code.
     Range range;
+    uint32_t place_in_pack; // From 1, for one of a pack's parameters.
     Storage *storage;
 };
 

@@ -3,6 +3,8 @@
 #include "common/own_name.h"
 #include "gdb-ppu/shadow/builder.h"
 
+#include <stdio.h>
+
 typedef struct {
     size_t at;
     const Entry *target;
@@ -193,7 +195,7 @@ static bool is_copied(const Entry *entry, const Attribute *one)
     case DW_AT_address_class:
         return false;
     case DW_AT_name:
-        return !is_base_class(entry);
+        return !is_base_class(entry) && !entry->place_in_pack;
     case DW_AT_external:
     case DW_AT_declaration:
         // As a file's own, a variable is found before the host's stand-in of the same name.
@@ -273,6 +275,34 @@ static bool is_body(const Entry *function, const Entry *child)
     return child->range.end + 1 >= function->range.end;
 }
 
+static bool is_same_pack(const Entry *one, const Entry *next)
+{
+    if (!next || one->tag != DW_TAG_formal_parameter || next->tag != one->tag)
+        return false;
+    const char *name = entry_string(one, DW_AT_name), *other = entry_string(next, DW_AT_name);
+    return name && other && !strcmp(name, other);
+}
+
+// GDB finds a parameter by its name, so those of a pack are numbered as GCC's are.
+static void number_packs(Entry *first)
+{
+    for (Entry *entry = first; entry; entry = entry->next) {
+        if (is_same_pack(entry, entry->next)) {
+            entry->place_in_pack += !entry->place_in_pack;
+            entry->next->place_in_pack = entry->place_in_pack + 1;
+        }
+    }
+}
+
+static void add_name_in_pack(Writer *writer, const Entry *entry)
+{
+    const char *name = entry_string(entry, DW_AT_name);
+    char suffix[16];
+    snprintf(suffix, sizeof suffix, "#%u", entry->place_in_pack - 1);
+    put_bytes(attribute(writer, DW_AT_name, DW_FORM_string), name, strlen(name));
+    put_string(&writer->values, suffix);
+}
+
 static void copy_entry(Writer *writer, Entry *entry, const Routine *routine)
 {
     if (type_half_format(entry)) {
@@ -287,6 +317,8 @@ static void copy_entry(Writer *writer, Entry *entry, const Routine *routine)
     begin_entry(writer, is_base_class(entry) ? DW_TAG_inheritance : entry->tag, entry->first_child);
     if (is_base_class(entry))
         add_number(writer, DW_AT_accessibility, DW_ACCESS_public);
+    if (entry->place_in_pack)
+        add_name_in_pack(writer, entry);
     if (is_enum_class(writer, entry))
         add_number(writer, DW_AT_enum_class, true);
     for (uint32_t i = 0; i < entry->attribute_count; i++) {
@@ -301,6 +333,7 @@ static void copy_entry(Writer *writer, Entry *entry, const Routine *routine)
     if (entry->storage)
         add_location(writer, routine, entry->storage);
     entry->written_at = end_entry(writer);
+    number_packs(entry->first_child);
     for (Entry *child = entry->first_child; child; child = child->next) {
         if (!is_body(entry, child)) {
             copy_entry(writer, child, routine);

@@ -48,6 +48,23 @@ converse() {
 END
 }
 
+@test "an editor's pause button stops a kernel that hangs" {
+    converse --interpreter=mi --args "$CASES" hang <<END
+> -gdb-set mi-async on
+> -break-insert -t -f hang
+> -exec-run
+? \*stopped.*func="hang"
+> -exec-continue
+? \^running
+~
+> -exec-interrupt
+? The kernel was interrupted
+? \*stopped.*func="hang"
+> -stack-list-variables --all-values
+? name="stride",arg="1",value="0"
+END
+}
+
 @test "Ctrl-C stops a kernel that hangs, and the TUI lists its source and PTX" {
     local ptx='? (add|mov|setp|bra)\.'
     # GDB 12 lets no extension list instructions.

@@ -77,10 +77,12 @@ load gdb_helpers
 @test "C++ names are found, a device variable is right on the host, and no stale value is shown" {
     debug names "break $(at switch)" run 'print tied' next "advance $(line named)" 'info locals' \
         'print shapes::sides' 'print square.kind == shapes::Kind::Square' return up 'ppu thread 1' \
-        'frame' "break $(at copy)" continue 'print shapes::sides'
+        'frame' "break $(at pack)" continue 'frame function main' finish "break $(at copy)" continue \
+        'print shapes::sides'
     assert_in_order '= 8$' "$(source_line fallen_into)" '^square = \{<Shape> = \{kind = shapes::Kind::Square' \
         '^cursor = <optimized out>' '^bumped = <optimized out>' '= \{6, 7\}' '= true' \
-        'does not work in a kernel' 'There is no thread' '^#1 ' '= \{6, 41\}'
+        'does not work in a kernel' 'There is no thread' '^#1 ' 'term#0=10, term#1=30' \
+        'does not work in the launch' '= \{6, 41\}'
 }
 
 @test "with only -lineinfo, a header's template has lines and inlined frames" {

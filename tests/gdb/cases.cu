@@ -148,6 +148,11 @@ __device__ int sides[2] = {6, 7};
 
 #define PUT(value) (*cursor++ = (value))
 
+template <typename... Terms> __device__ int total(Terms... term)
+{
+    return (term + ...); // @pack
+}
+
 __global__ void names(int *out)
 {
     shapes::Square square;
@@ -162,7 +167,7 @@ __global__ void names(int *out)
     }
     PUT(tied);
     (bumped)++;
-    shapes::sides[1] = (int)square.kind + 40; // @named
+    shapes::sides[1] = (int)square.kind + total(10, 30); // @named
 }
 
 static int host_total;

@@ -2,7 +2,8 @@
 
 Usage: converse.py COMMAND... <SCRIPT
 
-A line of the script is `> TEXT` to type, `^C`, or `? PATTERN` to wait for in what has come since.
+A line of the script is `> TEXT` to type, `^C`, `~` to let the program run for a moment, or
+`? PATTERN` to wait for in what has come since.
 """
 
 import os
@@ -25,6 +26,9 @@ if not child:
 def converse():
     unread = ""
     for line in script:
+        if line == "~":
+            time.sleep(0.5)
+            continue
         if not line.startswith("? "):
             # Nothing shows when GDB has handed the terminal to the program.
             time.sleep(0.5 * (line == "^C"))

@@ -237,9 +237,16 @@ def _refuse(name: str) -> Action:
 
 
 def _refuse_in_kernel(command: str) -> None:
-    if threads.is_on_device() and link.is_stub(gdb.newest_frame().pc()):
+    if not threads.is_on_device() or not link.is_stub(gdb.newest_frame().pc()):
+        return
+    if command in ("return", "jump"):
         raise gdb.GdbError(
             f"`{command}` does not work in a kernel. Try `finish` or `reverse-next`."
+        )
+    # GDB would wait for the kernel's thread to get there, but the frame is another thread's.
+    if not link.is_stub(gdb.selected_frame().pc()):
+        raise gdb.GdbError(
+            f"`{command}` does not work in the launch's host frames. Try `tbreak` and `continue`."
         )
 
 
@@ -287,8 +294,8 @@ def install() -> None:
     doc = "Accepted for cuda-gdb's scripts. Here every exception is exact without it."
     _add("autostep", doc, _autostep, gdb.COMPLETE_LOCATION)
     _add("info autosteps", doc, lambda argument: gdb.write("No autosteps are needed.\n"), none)
-    _add("maintenance ppu-refuse", "Fail if the focus is in a kernel.", _refuse_in_kernel, none)
-    for command in ("return", "jump"):
+    _add("maintenance ppu-refuse", "Fail if a kernel forbids a command.", _refuse_in_kernel, none)
+    for command in ("return", "jump", "finish", "until", "advance"):
         link.add_hook(f"hook-{command}", f"maintenance ppu-refuse {command}")
     _Register("ppu_reg")
     for prefix in ("", "info ", "set ", "show "):

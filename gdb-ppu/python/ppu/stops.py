@@ -165,7 +165,11 @@ def _note_stop(event: Any) -> None:
     is_interrupt = getattr(event, "stop_signal", "") == "SIGINT"
     if is_interrupt and link.word("running") and not link.word("host_thread"):
         link.set_word("interrupts", 1)
-        gdb.execute("continue")
+        if link.IS_FOR_EDITOR:
+            # Resumed before it has told the editor of this stop, GDB would miss the next.
+            gdb.post_event(lambda: gdb.execute("continue &"))
+        else:
+            gdb.execute("continue")
 
 
 def _note_resume(event: Any) -> None:

@@ -108,7 +108,8 @@ def lanes(expression: str) -> Dict[int, Any]:
     selected = gdb.selected_frame()
     name, level, own = selected.name(), selected.level(), focus()
     depth = len(list(_frames())) - level
-    gdb.parse_and_eval(expression)
+    with contextlib.suppress(gdb.MemoryError):
+        gdb.parse_and_eval(expression)
     values = {}
     try:
         for lane in range(32):
