@@ -94,6 +94,6 @@ END
 }
 
 @test "the VS Code configuration runs ppu-gdb" {
-    run -0 jq -r '.configurations[0] | .type, .MIMode, .miDebuggerPath' "$ROOT/examples/gdb/launch.json"
+    run -0 jq -r '.configurations[0] | .type, .MIMode, .miDebuggerPath' "$ROOT/examples/debugging/launch.json"
     assert_output $'cppdbg\ngdb\nppu-gdb'
 }
