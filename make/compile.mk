@@ -22,7 +22,9 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wfo
 SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -pthread -I. -Ihgpti/include -Iruntime/include $(CUDA_INCLUDES) \
 	$(FRONT_END_INCLUDES) $(WARNINGS) $(CPPFLAGS)
 
-SANITIZE := -O1 -fno-omit-frame-pointer -fno-sanitize-recover=all
+# Unoptimised, since these objects take longer to build than their tests take to run.
+SANITIZE_LEVEL ?= -O0
+SANITIZE := $(SANITIZE_LEVEL) -fno-omit-frame-pointer -fno-sanitize-recover=all
 FLAVOURS := plain asan tsan
 plain_cc = $(CC) $(CFLAGS)
 # Unit tests and fuzzers share these objects.

@@ -54,7 +54,7 @@ $(DEVICE_AUDIT): $(call objects,plain,$(AUDIT_SOURCES) runtime/notice.c runtime/
 DEVICE_TEST_SOURCES := $(wildcard tests/device/*.cu tests/device/*.c)
 DEVICE_TESTS := $(addprefix $(BUILD)/,$(basename $(DEVICE_TEST_SOURCES)))
 own_nvcc_flags = $(shell sed -n 's|^// nvcc:||p' $<)
-device_test_flags = -O1 $(if $(filter -G,$(own_nvcc_flags)),,-lineinfo) \
+device_test_flags = $(if $(filter -G,$(own_nvcc_flags)),,-lineinfo) \
 	$(if $(findstring arch=,$(own_nvcc_flags)),,-arch=compute_90) \
 	$(own_nvcc_flags) -I. -Ihgpti/include $(CUDA_INCLUDES) -Xcompiler -Wall
 

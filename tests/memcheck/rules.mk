@@ -3,15 +3,17 @@
 # the architecture if it names one.
 
 MEMCHECK_BUILDS := lineinfo debug bare
-memcheck_lineinfo_flags := -O3 -g -lineinfo
+# nvcc's -O is for host code alone, and doubles the build's time. Only these are about host code.
+host_level = $(if $(filter bugs host% report streams%,$*),-O3,-O0)
+memcheck_lineinfo_flags = $(host_level) -g -lineinfo
 memcheck_debug_flags := -g -G
-memcheck_bare_flags := -O3
+memcheck_bare_flags = $(host_level)
 memcheck_test_flags = $(if $(findstring arch=,$(own_nvcc_flags)),,-arch=compute_90) \
 	$(own_nvcc_flags) -I. -Ihgpti/include $(CUDA_INCLUDES) -Xcompiler -Wall
 
 define memcheck_build_rule
 $(BUILD)/tests/memcheck/%.$(1): tests/memcheck/%.cu | $(NVCC) $(DRIVER_FOR_LINKING)
-	$$(nvcc_compile) $(memcheck_$(1)_flags) $$(memcheck_test_flags) -MMD -MP \
+	$$(nvcc_compile) $$(memcheck_$(1)_flags) $$(memcheck_test_flags) -MMD -MP \
 		-MF $$(call nvcc_depfile,$$<.$(1)) -o $$@ $$< -L$(CUDA)/lib -L$(dir $(DRIVER_FOR_LINKING)) -ldl
 endef
 $(foreach build,$(MEMCHECK_BUILDS),$(eval $(call memcheck_build_rule,$(build))))
