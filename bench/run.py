@@ -7,8 +7,10 @@ from pathlib import Path
 
 import acu
 import acu_gpu
+import analysis
 import debugger
 import device
+import fleet
 import gpu
 import importing
 import local
@@ -17,15 +19,20 @@ import objdump
 import python_sampling
 import sampling
 import sessions
+import viewer
+import whole_job
 from results import Result, print_table
 
-PARTS_WITH_GPU = {"gpu": gpu.run, "acu-gpu": acu_gpu.run}
+PARTS_WITH_GPU = {"gpu": gpu.run, "job": whole_job.run, "acu-gpu": acu_gpu.run}
 PARTS_WITH_NO_GPU = {
     "local": local.run,
     "sampling": sampling.run,
     "python": python_sampling.run,
     "sessions": sessions.run,
     "import": importing.run,
+    "analyze": analysis.run,
+    "fleet": fleet.run,
+    "viewer": viewer.run,
     "device": device.run,
     "memcheck": memcheck.run,
     "acu": acu.run,
