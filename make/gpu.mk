@@ -30,6 +30,7 @@ test-gpu: setup
 	@$(MAKE) gpu-programs
 	BUILD='$(abspath $(BUILD))' python3 tests/gpu/run.py
 
-bench: setup
+bench:
+	@scripts/install-packages.sh build ui test bench
 	@$(MAKE) gpu-programs
 	BUILD='$(abspath $(BUILD))' python3 bench/run.py $(BENCH)

@@ -10,6 +10,7 @@ declare -A packages=(
     [test]="gdb libcmocka-dev clang sqlite3 jq procps groff-base cmake libxml2-utils python3-dev
             xvfb xdotool xclip fonts-dejavu-core"
     [ui]="libgtk-4-dev libadwaita-1-dev librsvg2-common"
+    [bench]="time"
     [lint]="git libcmocka-dev clang-format clang-tidy shellcheck"
 )
 
