@@ -30,6 +30,7 @@ typedef enum {
     NOTICE_MESSAGE, // To be printed.
     NOTICE_RETURN,  // A thread was stepped off its end, and now its launch returns.
     NOTICE_FINDING, // A checker found something on the host.
+    NOTICE_EXIT,    // Only to be waited for.
 } NoticeKind;
 
 typedef struct {

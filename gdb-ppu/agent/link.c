@@ -63,6 +63,13 @@ __attribute__((noinline)) void ppu_gdb_notice(NoticeKind kind, const char *text)
     __asm__ volatile("" : : "r"(kind), "r"(text) : "memory");
 }
 
+// GDB resumes threads one by one, and an older one fails if the first ends the process meanwhile.
+__attribute__((destructor)) static void let_gdb_catch_up(void)
+{
+    if (page)
+        ppu_gdb_notice(NOTICE_EXIT, "");
+}
+
 void agent_say(const char *format, ...)
 {
     KEEP_ERRNO;

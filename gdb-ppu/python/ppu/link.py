@@ -22,7 +22,7 @@ IS_FOR_EDITOR = bool(re.search(r"\0--?(i|ui|interp\w*)[=\0]mi", GDB_ARGUMENTS))
 _MI_RECORD = re.compile(r'~"((?:[^"\\]|\\.)*)"\n|=(?:cmd-param|breakpoint)-\w+,.*\n')
 
 STOP_BREAKPOINT, STOP_STEP, STOP_NOTE, STOP_EXCEPTION, STOP_WATCH = range(5)
-NOTICE_MODULE, NOTICE_MESSAGE, NOTICE_RETURN, NOTICE_FINDING = range(4)
+NOTICE_MODULE, NOTICE_MESSAGE, NOTICE_RETURN, NOTICE_FINDING, NOTICE_EXIT = range(5)
 
 STUB_SIZE = 16
 

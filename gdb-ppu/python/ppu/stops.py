@@ -91,7 +91,7 @@ class _Notice(_Marker):
         text = frame.read_register("rsi").cast(gdb.lookup_type("char").pointer())
         if kind == link.NOTICE_MODULE:
             breakpoints.send()
-        elif kind != link.NOTICE_RETURN:
+        elif kind in (link.NOTICE_MESSAGE, link.NOTICE_FINDING):
             gdb.write(text.string(errors="replace") + "\n")
         if kind in (link.NOTICE_RETURN, link.NOTICE_FINDING) and "return" not in _markers:
             _markers["return"] = _LaunchReturn(_caller_of_cuda().pc())
