@@ -81,8 +81,8 @@ static int index_of(GtkTreeViewColumn *column)
 
 static char *cell_shown(const Sheet *sheet, int row, int column, int limit)
 {
-    Figure buffer;
-    return shown_text(sheet_text(sheet, row, column, &buffer), limit);
+    g_autofree char *brief = sheet_brief_text(sheet, row, column);
+    return shown_text(brief, limit);
 }
 
 static void fill_cell(GtkTreeViewColumn *column, GtkCellRenderer *renderer, GtkTreeModel *model,
@@ -390,17 +390,12 @@ static void search_changed(DataTable *table, GtkEditable *entry)
     data_table_filter(table, gtk_editable_get_text(entry));
 }
 
-static void focus_entry(void *entry)
-{
-    gtk_widget_grab_focus(entry);
-}
-
 GtkWidget *data_table_search_new(DataTable *table, const char *placeholder)
 {
     GtkWidget *entry = g_object_new(GTK_TYPE_SEARCH_ENTRY, "placeholder-text", placeholder, NULL);
     g_signal_connect_object(entry, "search-changed", G_CALLBACK(search_changed), table,
                             G_CONNECT_SWAPPED);
-    shortcut_add(entry, "<Control>f", focus_entry, entry);
+    shortcut_add_search(entry);
     return entry;
 }
 
@@ -412,11 +407,15 @@ static gboolean explain_cell(DataTable *table, int x, int y, gboolean by_keyboar
     gtk_tree_view_convert_widget_to_bin_window_coords(table->view, x, y, &x, &y);
     if (!gtk_tree_view_get_path_at_pos(table->view, x, y, &path, &column, NULL, NULL))
         return FALSE;
+    int row = row_at_path(table, path), index = index_of(column);
+    Figure buffer;
     g_autofree char *text =
-        cell_shown(table->sheet, row_at_path(table, path), index_of(column), LONGEST_PARAGRAPH / 2);
+        shown_text(sheet_text(table->sheet, row, index, &buffer), LONGEST_PARAGRAPH / 2);
+    g_autofree char *shown = cell_shown(table->sheet, row, index, LONGEST_LINE);
     gtk_tooltip_set_text(tip, text);
     gtk_tree_view_set_tooltip_cell(table->view, tip, path, column, NULL);
-    return text_width(table, text) + 2 * CELL_PADDING > gtk_tree_view_column_get_width(column);
+    return !g_str_equal(text, shown) ||
+           text_width(table, text) + 2 * CELL_PADDING > gtk_tree_view_column_get_width(column);
 }
 
 static void describe_cells(GtkWidget *view, void *data)

@@ -66,9 +66,12 @@ void shortcuts_show(GtkWindow *parent)
         gtk_grid_attach(GTK_GRID(grid), keys, 0, i, 1, 1);
         gtk_grid_attach(GTK_GRID(grid), action, 1, i, 1, 1);
     }
-    GtkWindow *window = g_object_new(ADW_TYPE_WINDOW, "title", "Keyboard shortcuts", "modal", TRUE,
-                                     "transient-for", parent, "resizable", FALSE, "content",
-                                     column_of(0, adw_header_bar_new(), groups, NULL), NULL);
+    GtkWidget *scroller =
+        g_object_new(GTK_TYPE_SCROLLED_WINDOW, "child", groups, "propagate-natural-width", TRUE,
+                     "propagate-natural-height", TRUE, "vexpand", TRUE, NULL);
+    GtkWindow *window =
+        g_object_new(ADW_TYPE_WINDOW, "title", "Keyboard shortcuts", "modal", TRUE, "transient-for",
+                     parent, "content", column_of(0, adw_header_bar_new(), scroller, NULL), NULL);
     shortcut_add(groups, "Escape", (void (*)(void *))gtk_window_close, window);
     gtk_window_present(window);
 }

@@ -221,6 +221,29 @@ void shortcut_add(GtkWidget *widget, const char *keys, void (*run)(void *data), 
     gtk_widget_add_controller(widget, GTK_EVENT_CONTROLLER(controller));
 }
 
+static void focus_entry(void *entry)
+{
+    gtk_widget_grab_focus(entry);
+}
+
+void shortcut_add_search(GtkWidget *entry)
+{
+    shortcut_add(entry, "<Control>f", focus_entry, entry);
+}
+
+static gboolean take_focus(void *widget)
+{
+    if (gtk_widget_get_mapped(widget) && !gtk_widget_grab_focus(widget))
+        gtk_widget_child_focus(widget, GTK_DIR_TAB_FORWARD);
+    return G_SOURCE_REMOVE;
+}
+
+// Later, since the stack of pages moves the focus too.
+void take_focus_soon(GtkWidget *widget)
+{
+    g_idle_add_full(G_PRIORITY_HIGH, take_focus, g_object_ref(widget), g_object_unref);
+}
+
 void toast(GtkWidget *widget, const char *text)
 {
     GtkWidget *overlay = gtk_widget_get_ancestor(widget, ADW_TYPE_TOAST_OVERLAY);

@@ -48,6 +48,9 @@ GtkWidget *choices_new(const char *const *titles, void (*chosen)(void *data, int
 void choices_set(GtkWidget *choices, int index);
 // `keys` is as in "<Control>f". It works while `widget` is shown, wherever the focus is.
 void shortcut_add(GtkWidget *widget, const char *keys, void (*run)(void *data), void *data);
+void shortcut_add_search(GtkWidget *entry);
+// Gives the keys to a page that has just been turned to.
+void take_focus_soon(GtkWidget *widget);
 
 // A passing message at the foot of the widget's window.
 void toast(GtkWidget *widget, const char *text);

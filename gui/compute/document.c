@@ -254,19 +254,6 @@ static void show_bar(void *data)
     show_baseline(bar);
 }
 
-static gboolean take_focus(void *widget)
-{
-    if (gtk_widget_get_mapped(widget) && !gtk_widget_grab_focus(widget))
-        gtk_widget_child_focus(widget, GTK_DIR_TAB_FORWARD);
-    return G_SOURCE_REMOVE;
-}
-
-// Later, since the stack of pages moves the focus too.
-static void take_focus_soon(GtkWidget *widget)
-{
-    g_idle_add_full(G_PRIORITY_HIGH, take_focus, g_object_ref(widget), g_object_unref);
-}
-
 GtkWidget *launch_page_new(Compute *compute, GtkWidget *content, GtkWidget *focus)
 {
     LaunchBar *bar = owned_by(content, g_new(LaunchBar, 1), g_free);

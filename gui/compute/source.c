@@ -239,11 +239,6 @@ static void focus_code(SourcePage *page)
     gtk_widget_grab_focus(code_pane_widget(page->active));
 }
 
-static void focus_search(void *page)
-{
-    gtk_widget_grab_focus(((SourcePage *)page)->search);
-}
-
 static void arrange(void *data, int arrangement)
 {
     SourcePage *page = data;
@@ -412,10 +407,11 @@ static GtkWidget *tools_new(SourcePage *page)
         NULL);
     GtkWidget *tools = row_of(8, page->arrangements, page->languages, heat, page->remark,
                               page->find_sources, page->whole_files, page->search, NULL);
-    shortcut_add(tools, "<Control>f", focus_search, page);
+    shortcut_add_search(page->search);
     shortcut_add(tools, "F4", go_cooler, page);
     shortcut_add(tools, "<Shift>F4", go_hotter, page);
-    return styled(tools, "tool-strip");
+    return g_object_new(GTK_TYPE_SCROLLED_WINDOW, "child", styled(tools, "tool-strip"),
+                        "vscrollbar-policy", GTK_POLICY_NEVER, NULL);
 }
 
 static void free_page(void *data)

@@ -42,17 +42,6 @@ static GdkRGBA use_color(Use use)
                      colors[use].paleness);
 }
 
-Split breakdown_of_job(const Analysis *analysis)
-{
-    Split split = {0};
-    for (guint i = 0; i < analysis->lanes->len; i++) {
-        const Lane *lane = analysis->lanes->pdata[i];
-        if (analysis_counts_lane(analysis, lane))
-            split_add(&split, &lane->split);
-    }
-    return split;
-}
-
 static void draw_split(GtkDrawingArea *area, cairo_t *cr, int width, int height, void *data)
 {
     const Split *split = data;
@@ -92,12 +81,9 @@ static void add_line(GtkWidget *grid, GtkWidget *first, GtkWidget *second, GtkWi
 
 static GtkWidget *legend_new(const Analysis *analysis)
 {
-    Split split = breakdown_of_job(analysis);
-    int64_t total = split_total(&split), step_count = 0;
-    for (guint i = 0; i < analysis->lanes->len; i++) {
-        const Lane *lane = analysis->lanes->pdata[i];
-        step_count += analysis_counts_lane(analysis, lane) ? lane->steady_count : 0;
-    }
+    JobSteps job = steps_of_job(analysis);
+    Split split = job.split;
+    int64_t total = split_total(&split);
     GtkWidget *grid = facts_new();
     for (Use use = 0; use < USE_COUNT; use++) {
         if (split.time[use] <= total / 2000)
@@ -111,10 +97,19 @@ static GtkWidget *legend_new(const Analysis *analysis)
         GtkWidget *name = is_idle ? label_printf(NULL, "Idle: %s", title)
                                   : label_printf(NULL, "%c%s", g_ascii_toupper(*title), title + 1);
         add_line(grid, row_of(8, swatch, name, NULL),
-                 figure_label(units_time((double)split.time[use] / MAX(step_count, 1)), NULL),
+                 figure_label(units_time((double)split.time[use] / MAX(job.step_count, 1)), NULL),
                  figure_label(figure_share(split.time[use], total), "dim-label"));
     }
-    return column_of(12, split_bar_new(&split, BAR_HEIGHT), grid, NULL);
+    GtkWidget *legend = column_of(12, split_bar_new(&split, BAR_HEIGHT), grid, NULL);
+    // The figures need not add up to the median step above them.
+    if (job.step_count > 1) {
+        gtk_box_append(
+            GTK_BOX(legend),
+            label_printf("dim-label small", "The mean%s%s",
+                         analysis_main_lane(analysis)->step_source ? " of the steady steps" : "",
+                         job.lane_count > 1 ? " across the job" : ""));
+    }
+    return legend;
 }
 
 typedef struct {
@@ -198,6 +193,12 @@ static void draw_steps(GtkDrawingArea *area, cairo_t *cr, int width, int height,
             cairo_fill(cr);
             y -= step->split.time[use] * scale;
         }
+        // A break says that the bar is taller than the chart.
+        if (span_length(step->span) > top) {
+            set_color(cr, theme_color(COLOR_BACKGROUND));
+            cairo_rectangle(cr, x, 4, bar, 3);
+            cairo_fill(cr);
+        }
     }
 }
 
@@ -244,8 +245,9 @@ static GtkWidget *steps_panel(Systems *systems, const Analysis *analysis)
                   NULL));
 }
 
-static GtkWidget *kernels_panel(const Lane *lane)
+static GtkWidget *kernels_panel(const Analysis *analysis)
 {
+    const Lane *lane = analysis_main_lane(analysis);
     GtkWidget *grid = facts_new();
     for (guint i = 0; i < MIN(lane->kernels->len, MOST_KERNELS); i++) {
         const Share *kernel = &g_array_index(lane->kernels, Share, i);
@@ -253,7 +255,10 @@ static GtkWidget *kernels_panel(const Lane *lane)
                  figure_label(units_time((double)kernel->time / MAX(lane->steady_count, 1)), NULL),
                  figure_label(figure_share(kernel->time, split_total(&lane->split)), "dim-label"));
     }
-    return panel_new(lane->step_source ? "Largest work of a step" : "Largest work", grid);
+    g_autofree char *title =
+        g_strconcat(lane->step_source ? "Largest work of a step" : "Largest work",
+                    analysis->lanes->len > 1 ? " of " : NULL, lane->label, NULL);
+    return panel_new(title, grid);
 }
 
 static int compare_idleness(const void *left, const void *right)
@@ -300,7 +305,7 @@ GtkWidget *breakdown_new(Systems *systems, const Analysis *analysis)
     if (lane->step_source && lane->steps->len)
         panels[count++] = steps_panel(systems, analysis);
     if (lane->kernels->len)
-        panels[count++] = kernels_panel(lane);
+        panels[count++] = kernels_panel(analysis);
     GtkWidget *grid = g_object_new(GTK_TYPE_GRID, "column-spacing", 12, "row-spacing", 12,
                                    "column-homogeneous", TRUE, "vexpand", FALSE, NULL);
     for (int i = 0; i < count; i++)

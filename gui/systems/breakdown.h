@@ -4,7 +4,5 @@
 #include "gui/systems/systems.h"
 #include "report/view/steps_sheet.h"
 
-// The sum over the lanes that count.
-Split breakdown_of_job(const Analysis *analysis);
 // The analysis must have a lane, and outlive the widget.
 GtkWidget *breakdown_new(Systems *systems, const Analysis *analysis);

@@ -13,18 +13,22 @@ enum {
     NARROWEST_LABELLED = 24,
 };
 
+// The page starts on the first that the report has.
 static const struct {
     const char *title;
-    StackSource source;
     EventTable table;
     const char *option; // That records it.
+    StackSource stacks;
+    Part part; // Of ranges, which have no stacks but their nesting.
 } sources[] = {
-    {"Python samples", STACKS_OF_PYTHON_SAMPLES, TABLE_PYTHON_SAMPLES, "--python-sampling=true"},
-    {"Python samples, not waiting", STACKS_OF_BUSY_PYTHON_SAMPLES, TABLE_PYTHON_SAMPLES,
-     "--python-sampling=true"},
-    {"Native samples", STACKS_OF_CPU_SAMPLES, TABLE_CPU_SAMPLES, "--sample=process-tree"},
-    {"OS waits", STACKS_OF_OS_CALLS, TABLE_OS_CALLS, "--trace=hggc,hgtx,osrt"},
-    {"API calls", STACKS_OF_GPU_CALLS, TABLE_CALLS, "--hggcbacktrace=all:1000"},
+    {"Python samples", TABLE_PYTHON_SAMPLES, "--python-sampling=true", STACKS_OF_PYTHON_SAMPLES},
+    {"Python samples, not waiting", TABLE_PYTHON_SAMPLES, "--python-sampling=true",
+     STACKS_OF_BUSY_PYTHON_SAMPLES},
+    {"Native samples", TABLE_CPU_SAMPLES, "--sample=process-tree", STACKS_OF_CPU_SAMPLES},
+    {"Python functions", TABLE_RANGES, "--python-functions-trace=all", .part = PART_PYTHON},
+    {"Ranges", TABLE_RANGES, "--trace=hggc,hgtx", .part = PART_MAIN},
+    {"OS waits", TABLE_OS_CALLS, "--trace=hggc,hgtx,osrt", STACKS_OF_OS_CALLS},
+    {"API calls", TABLE_CALLS, "--hggcbacktrace=all:1000", STACKS_OF_GPU_CALLS},
 };
 
 typedef struct {
@@ -243,10 +247,11 @@ static void show_form(FunctionsPage *page)
     fit_scrollbar(page);
     gtk_widget_queue_draw(page->canvas);
     const Profile *profile = page->profile;
-    g_autofree char *text = g_strdup_printf("%s stacks%s", units_count(profile->event_count).text,
-                                            profile->is_cut && page->form == PROFILE_BOTTOM_UP
-                                                ? ", without their farthest callers"
-                                                : "");
+    g_autofree char *text = g_strdup_printf(
+        "%s%s stack%s%s", profile->is_partial ? "Only the first " : "",
+        units_count(profile->event_count).text, profile->event_count == 1 ? "" : "s",
+        profile->is_cut && page->form == PROFILE_BOTTOM_UP ? ", without their farthest callers"
+                                                           : "");
     label_set(page->count, text);
 }
 
@@ -254,14 +259,18 @@ typedef struct {
     FunctionsPage *page;
     Scope scope;
     guint source;
+    GPtrArray *ranges; // Series: of the chosen threads.
     Profile *profile;
 } Reading;
 
 static void read_profile(Scanner *scanner, void *data)
 {
     Reading *job = data;
-    job->profile = profile_new(scanner_report(scanner), &job->scope.selection,
-                               sources[job->source].source, NULL);
+    job->profile =
+        sources[job->source].table == TABLE_RANGES
+            ? profile_of_ranges(scanner, job->ranges, sources[job->source].part, job->scope.time)
+            : profile_new(scanner_report(scanner), &job->scope.selection,
+                          sources[job->source].stacks, NULL);
 }
 
 static void show_profile(void *data)
@@ -287,6 +296,7 @@ static void reading_free(void *data)
 {
     g_autofree Reading *job = data;
     scope_clear(&job->scope);
+    g_ptr_array_unref(job->ranges);
     profile_free(job->profile);
 }
 
@@ -298,6 +308,12 @@ static void refresh(void *data)
         &(Reading){page, .source = gtk_drop_down_get_selected(GTK_DROP_DOWN(page->sources))},
         sizeof *job);
     scope_init(&job->scope, page->systems);
+    job->ranges = g_ptr_array_new();
+    for (guint i = 0; i < page->systems->survey->series->len; i++) {
+        Series *series = page->systems->survey->series->pdata[i];
+        if (series->table == TABLE_RANGES && systems_includes(page->systems, series->track))
+            g_ptr_array_add(job->ranges, series);
+    }
     pane_show_spinner(page->pane);
     task_start(page->systems, &page->task, &kind, job);
 }
@@ -317,13 +333,21 @@ static void filter_changed(void *data, const char *text)
     gtk_widget_queue_draw(page->canvas);
 }
 
-static guint first_recorded_source(const Survey *survey)
+static bool has_events(const Outline *outline, EventTable table, Part part)
 {
-    for (guint i = 0; i < G_N_ELEMENTS(sources) && sources[i].table != TABLE_CALLS; i++) {
-        for (guint n = 0; n < survey->series->len; n++) {
-            if (((Series *)survey->series->pdata[n])->table == sources[i].table)
-                return i;
-        }
+    for (guint i = 0; i < outline->feeds->len; i++) {
+        const Feed *feed = outline->feeds->pdata[i];
+        if (feed->source.series && feed->source.series->table == table && feed->lanes[part])
+            return true;
+    }
+    return false;
+}
+
+static guint first_recorded_source(const Outline *outline)
+{
+    for (guint i = 0; sources[i].table != TABLE_CALLS; i++) {
+        if (has_events(outline, sources[i].table, sources[i].part))
+            return i;
     }
     return 0;
 }
@@ -354,7 +378,7 @@ GtkWidget *functions_page_new(void *document)
     for (size_t i = 0; i < G_N_ELEMENTS(sources); i++)
         g_ptr_array_add(titles, (char *)sources[i].title);
     page->sources =
-        menu_of(titles, first_recorded_source(systems->survey), G_CALLBACK(refresh), page);
+        menu_of(titles, first_recorded_source(systems->outline), G_CALLBACK(refresh), page);
     GtkWidget *forms =
         choices_new((const char *[]){"Top down", "Bottom up", "Flat", "Flame", "Icicle", NULL},
                     form_chosen, page);

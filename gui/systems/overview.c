@@ -41,7 +41,7 @@ static void show_tiles(OverviewPage *page)
         gtk_box_append(tiles, tile_new("Median step", units_time(lane->median_step).text, note));
     }
     if (lane && lane->gpu >= 0) {
-        Split split = breakdown_of_job(page->analysis);
+        Split split = steps_of_job(page->analysis).split;
         int64_t total = split_total(&split);
         gtk_box_append(
             tiles,
@@ -355,5 +355,7 @@ GtkWidget *overview_page_new(void *document)
         column_of(12, page->analyse_selection, page->warnings, page->tiles, page->results,
                   panel_new("The run", page->facts), page->notes, NULL);
     systems_watch(systems, column, selection_changed, page);
-    return scrolled_page_new(column, PAGE_WIDTH);
+    GtkWidget *scroller = scrolled_page_new(column, PAGE_WIDTH);
+    g_signal_connect(scroller, "map", G_CALLBACK(take_focus_soon), NULL);
+    return scroller;
 }

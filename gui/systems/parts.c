@@ -13,11 +13,38 @@ enum {
     MOST_SHOWN_CHARACTERS = 90,
 };
 
+// A page that is turned to takes the keys once it has its answer, unless the user is typing by
+// then.
+static void offer_focus(GtkStack *pane)
+{
+    GtkWidget *shown = gtk_stack_get_visible_child(pane);
+    bool is_content = shown == gtk_stack_get_child_by_name(pane, "content");
+    if (!gtk_widget_get_mapped(shown) ||
+        (!is_content && GTK_IS_SPINNER(adw_bin_get_child(ADW_BIN(shown)))))
+        return;
+    if (g_object_steal_data(G_OBJECT(pane), "wants-focus") && is_content &&
+        !GTK_IS_TEXT(gtk_root_get_focus(gtk_widget_get_root(shown))))
+        take_focus_soon(shown);
+}
+
+static gboolean offer_focus_once(void *pane)
+{
+    offer_focus(pane);
+    return G_SOURCE_REMOVE;
+}
+
+static void pane_shown(GtkStack *pane)
+{
+    g_object_set_data(G_OBJECT(pane), "wants-focus", pane);
+    g_idle_add_full(G_PRIORITY_HIGH, offer_focus_once, g_object_ref(pane), g_object_unref);
+}
+
 GtkWidget *pane_new(GtkWidget *content)
 {
     GtkStack *pane = g_object_new(GTK_TYPE_STACK, "vexpand", TRUE, NULL);
     gtk_stack_add_named(pane, content, "content");
     gtk_stack_add_named(pane, adw_bin_new(), "other");
+    g_signal_connect(pane, "map", G_CALLBACK(pane_shown), NULL);
     return GTK_WIDGET(pane);
 }
 
@@ -25,6 +52,7 @@ static void pane_show(GtkWidget *pane, GtkWidget *other)
 {
     adw_bin_set_child(ADW_BIN(gtk_stack_get_child_by_name(GTK_STACK(pane), "other")), other);
     gtk_stack_set_visible_child_name(GTK_STACK(pane), other ? "other" : "content");
+    offer_focus(GTK_STACK(pane));
 }
 
 void pane_show_content(GtkWidget *pane)
@@ -107,11 +135,6 @@ static void clear_text(GtkEditable *entry, GtkEntryIconPosition icon)
         gtk_editable_set_text(entry, "");
 }
 
-static void focus_entry(void *entry)
-{
-    gtk_widget_grab_focus(entry);
-}
-
 GtkWidget *search_entry_new(const char *placeholder, void (*changed)(void *data, const char *text),
                             void *data)
 {
@@ -129,7 +152,7 @@ GtkWidget *search_entry_new(const char *placeholder, void (*changed)(void *data,
     g_signal_connect_swapped(entry, "map", G_CALLBACK(load_history), search);
     g_signal_connect_swapped(entry, "unrealize", G_CALLBACK(stop_timer), search);
     g_signal_connect(entry, "icon-press", G_CALLBACK(clear_text), NULL);
-    shortcut_add(entry, "<Control>f", focus_entry, entry);
+    shortcut_add_search(entry);
     return entry;
 }
 

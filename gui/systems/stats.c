@@ -15,7 +15,7 @@ enum {
 
 typedef struct {
     Systems *systems;
-    GtkWidget *pane, *note, *baseline_holder, *short_names;
+    GtkWidget *pane, *note, *baseline_holder, *base_names;
     DataTable *table;
     const StatsReport *report; // NULL for the steps.
     GPtrArray *others;         // Tab: those that can be the baseline.
@@ -110,11 +110,11 @@ static void refresh(void *data)
 {
     static const TaskKind kind = {run_report, show_report, running_free};
     StatsPage *page = data;
-    bool is_short = gtk_check_button_get_active(GTK_CHECK_BUTTON(page->short_names));
+    bool is_base = gtk_check_button_get_active(GTK_CHECK_BUTTON(page->base_names));
     Running *job = g_new(Running, 1);
     *job = (Running){
         page,
-        {page->report, .naming = is_short ? NAMING_BASE : NAMING_DEMANGLED, .max_rows = MOST_ROWS}};
+        {page->report, .naming = is_base ? NAMING_BASE : NAMING_DEMANGLED, .max_rows = MOST_ROWS}};
     scope_init(&job->scope, page->systems);
     if (page->baseline) {
         const Systems *other = tab_document(page->baseline, &systems_document);
@@ -209,7 +209,7 @@ GtkWidget *stats_page_new(void *document)
     *page = (StatsPage){systems,
                         .note = label_new("", "dim-label numeric"),
                         .baseline_holder = adw_bin_new(),
-                        .short_names = gtk_check_button_new_with_label("Short names"),
+                        .base_names = gtk_check_button_new_with_label("Base names"),
                         .table = data_table_new(),
                         .report = stats_report_find(FIRST_REPORT),
                         .others = g_ptr_array_new_with_free_func(g_object_unref)};
@@ -219,8 +219,9 @@ GtkWidget *stats_page_new(void *document)
     systems_watch(systems, page->pane, refresh, page);
     g_signal_connect_swapped(page->baseline_holder, "map", G_CALLBACK(list_baselines), page);
     g_signal_connect_swapped(page->baseline_holder, "unmap", G_CALLBACK(release_baselines), page);
-    g_signal_connect_swapped(page->short_names, "toggled", G_CALLBACK(refresh), page);
-    GtkWidget *tools = row_of(8, page->baseline_holder, page->short_names, page->note, spacer_new(),
+    gtk_widget_set_tooltip_text(page->base_names, "Add up the instances of each template");
+    g_signal_connect_swapped(page->base_names, "toggled", G_CALLBACK(refresh), page);
+    GtkWidget *tools = row_of(8, page->baseline_holder, page->base_names, page->note, spacer_new(),
                               search_entry_new("Filter by name", filter_changed, page),
                               data_table_buttons_new(page->table, "stats"), NULL);
     return g_object_new(GTK_TYPE_PANED, "start-child", report_list_new(page), "end-child",

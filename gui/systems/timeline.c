@@ -165,7 +165,7 @@ void timeline_go_to_entry(Systems *systems, const Entry *entry)
     Entry copy = *entry;
     tab_show_page(systems->tab, "timeline");
     reveal(systems->timeline, copy, true);
-    gtk_widget_grab_focus(systems->timeline->canvas);
+    take_focus_soon(systems->timeline->canvas);
 }
 
 void timeline_go_to_time(Systems *systems, Span time, int64_t process)

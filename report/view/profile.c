@@ -7,7 +7,8 @@
 
 enum {
     MOST_BOTTOM_UP_NODES = 200000,
-    LONGEST_SHORTENED_NAME = 8192,
+    MOST_RANGE_NODES = 200000,
+    DEEPEST_RANGE = 500,
 };
 
 // The events with one stack, and for calls one name.
@@ -48,12 +49,12 @@ typedef struct {
 } Builder;
 
 // Functions are known by the report's texts while it is read.
-static const Function *own_function(Profile *profile, Function function)
+static const Function *own_function(Profile *profile, Function function, bool is_symbol)
 {
     Function *own = g_hash_table_lookup(profile->functions, &function);
     if (own)
         return own;
-    g_autofree char *name = strlen(function.name) > LONGEST_SHORTENED_NAME
+    g_autofree char *name = !is_symbol || strlen(function.name) > LONGEST_SHORTENED_NAME
                                 ? g_strdup(function.name)
                                 : name_shorten_function(function.name);
     const char *slash = strrchr(function.home, '/');
@@ -82,9 +83,9 @@ static void add_leaf(Builder *builder, const Leaf *leaf)
     Profile *profile = builder->profile;
     g_autoptr(GPtrArray) path = g_ptr_array_new();
     if (leaf->call_name)
-        g_ptr_array_add(path, (void *)own_function(profile, (Function){leaf->call_name, ""}));
+        g_ptr_array_add(path, (void *)own_function(profile, (Function){leaf->call_name, ""}, true));
     for (const StackNode *frame = leaf->stack; frame; frame = frame->caller)
-        g_ptr_array_add(path, (void *)own_function(profile, *frame->function));
+        g_ptr_array_add(path, (void *)own_function(profile, *frame->function, true));
     int64_t weight = profile->is_timed ? leaf->weight.time : leaf->weight.count;
     ProfileNode *node = profile->top_down;
     total_add(&node->total, weight);
@@ -146,35 +147,127 @@ static void link_children(Profile *profile)
     }
 }
 
+static Builder builder_new(void)
+{
+    Profile *profile = g_new(Profile, 1);
+    *profile = (Profile){.nodes = g_ptr_array_new_with_free_func(g_free),
+                         .functions = g_hash_table_new_full(pair_hash, pair_equal, g_free, g_free),
+                         .texts = g_string_chunk_new(1 << 14)};
+    Builder builder = {profile, g_hash_table_new(node_hash, node_equal)};
+    profile->top_down = child_of(&builder, NULL, NULL);
+    return builder;
+}
+
+static Profile *builder_finish(Builder *builder)
+{
+    invert(builder);
+    link_children(builder->profile);
+    g_hash_table_unref(builder->children);
+    return builder->profile;
+}
+
 Profile *profile_new(Report *report, const Selection *selection, StackSource source, GError **error)
 {
     g_autoptr(Query) query = query_new(report, selection, error);
     if (!query)
         return NULL;
-    g_autoptr(Profile) profile = g_new(Profile, 1);
-    *profile = (Profile){.nodes = g_ptr_array_new_with_free_func(g_free),
-                         .functions = g_hash_table_new_full(pair_hash, pair_equal, g_free, g_free),
-                         .texts = g_string_chunk_new(1 << 14)};
+    Builder builder = builder_new();
     g_autoptr(StackScan) scan = stack_scan_new(query, source);
     g_autoptr(GHashTable) leaves = g_hash_table_new_full(pair_hash, pair_equal, g_free, NULL);
-    for (StackEvent event; stack_scan_next(scan, &event); profile->event_count++) {
+    for (StackEvent event; stack_scan_next(scan, &event); builder.profile->event_count++) {
         Leaf wanted = {event.stack, event.call_name}, *leaf = g_hash_table_lookup(leaves, &wanted);
         if (!leaf)
             g_hash_table_add(leaves, leaf = g_memdup2(&wanted, sizeof wanted));
         leaf->weight.count++;
         total_add(&leaf->weight.time, event.time);
-        profile->is_timed |= event.time > 0;
+        builder.profile->is_timed |= event.time > 0;
     }
-    g_autoptr(GHashTable) children = g_hash_table_new(node_hash, node_equal);
-    Builder builder = {profile, children};
-    profile->top_down = child_of(&builder, NULL, NULL);
     GHashTableIter each;
     g_hash_table_iter_init(&each, leaves);
     for (void *leaf; g_hash_table_iter_next(&each, &leaf, NULL);)
         add_leaf(&builder, leaf);
-    invert(&builder);
-    link_children(profile);
+    g_autoptr(Profile) profile = builder_finish(&builder);
     return report_check(report, error) ? g_steal_pointer(&profile) : NULL;
+}
+
+typedef struct {
+    Builder builder;
+    Part part;
+    GHashTable *functions; // By a range's text.
+    GRegex *torch_frame;
+    int depth;
+    struct {
+        ProfileNode *node;
+        int64_t end;
+    } open[DEEPEST_RANGE + 1]; // The root, and the ranges around the last one.
+} Nesting;
+
+static const Function *function_of_range(Nesting *nesting, const char *text)
+{
+    Profile *profile = nesting->builder.profile;
+    const Function *function = g_hash_table_lookup(nesting->functions, text);
+    if (function)
+        return function;
+    g_autoptr(GMatchInfo) match = NULL;
+    bool has_home =
+        nesting->part == PART_PYTHON && g_regex_match(nesting->torch_frame, text, 0, &match);
+    g_autofree char *name = has_home ? g_match_info_fetch(match, 3) : name_range_pattern(text);
+    g_autofree char *home =
+        has_home ? g_match_info_expand_references(match, "\\1:\\2", NULL) : g_strdup("");
+    function = own_function(profile,
+                            (Function){g_string_chunk_insert_const(profile->texts, name),
+                                       g_string_chunk_insert_const(profile->texts, home)},
+                            false);
+    if (g_hash_table_size(nesting->functions) < MOST_RANGE_NODES)
+        g_hash_table_insert(nesting->functions, g_strdup(text), (void *)function);
+    return function;
+}
+
+static bool add_range(Scan *scan, Entry *entry)
+{
+    Nesting *nesting = scan->data;
+    Profile *profile = nesting->builder.profile;
+    int64_t start = MAX(entry->span.start, scan->time.start);
+    if (entry->part != nesting->part || start >= entry->span.end)
+        return true;
+    while (nesting->depth && nesting->open[nesting->depth].end <= start)
+        nesting->depth--;
+    if (nesting->depth == DEEPEST_RANGE)
+        return true;
+    // Ranges of two domains can overlap without nesting.
+    int64_t end = MIN(entry->span.end, nesting->open[nesting->depth].end);
+    ProfileNode *parent = nesting->open[nesting->depth].node;
+    ProfileNode *node =
+        child_of(&nesting->builder, parent, function_of_range(nesting, entry->name->text));
+    total_add(&node->total, end - start);
+    total_add(&node->self, end - start);
+    if (nesting->depth++)
+        parent->self -= end - start;
+    else
+        total_add(&parent->total, end - start);
+    nesting->open[nesting->depth].node = node;
+    nesting->open[nesting->depth].end = end;
+    profile->event_count++;
+    profile->is_partial = profile->nodes->len >= MOST_RANGE_NODES;
+    return !profile->is_partial;
+}
+
+Profile *profile_of_ranges(Scanner *scanner, const GPtrArray *series, Part part, Span time)
+{
+    g_autoptr(GHashTable) functions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    // "torch/nn/module.py(1755): _call_impl"
+    g_autoptr(GRegex) torch_frame =
+        g_regex_new("^([^(]+)\\((\\d+)\\): (.+)$", G_REGEX_RAW, 0, NULL);
+    Nesting nesting = {builder_new(), part, functions, torch_frame};
+    Profile *profile = nesting.builder.profile;
+    profile->is_timed = true;
+    nesting.open[0].node = profile->top_down;
+    nesting.open[0].end = time.end;
+    for (guint i = 0; i < series->len && !profile->is_partial; i++) {
+        nesting.depth = 0;
+        scanner_scan(scanner, &(Scan){series->pdata[i], time, add_range, .data = &nesting});
+    }
+    return builder_finish(&nesting.builder);
 }
 
 void profile_free(Profile *profile)

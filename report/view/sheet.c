@@ -1,6 +1,8 @@
 #include "report/view/sheet.h"
 
+#include "report/stats/names.h"
 #include "report/stats/spans.h"
+#include "report/view/survey.h"
 
 #include <math.h>
 #include <string.h>
@@ -87,6 +89,15 @@ const char *sheet_text(const Sheet *sheet, int row, int column, Figure *buffer)
     else
         *buffer = units_count(cell->integer);
     return buffer->text;
+}
+
+char *sheet_brief_text(const Sheet *sheet, int row, int column)
+{
+    Figure buffer;
+    const char *text = sheet_text(sheet, row, column, &buffer);
+    bool is_template = sheet->columns[column].has_kernels && g_str_has_prefix(text, "void ") &&
+                       g_str_has_suffix(text, ")") && strlen(text) <= LONGEST_SHORTENED_NAME;
+    return is_template ? name_shorten_kernel(text) : g_strdup(text);
 }
 
 typedef struct {

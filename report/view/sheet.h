@@ -23,6 +23,7 @@ typedef enum {
 typedef struct {
     const char *heading;
     ColumnStyle style;
+    bool has_kernels; // Their C++ names are shown short, and written whole.
 } SheetColumn;
 
 typedef struct {
@@ -47,6 +48,8 @@ const Cell *sheet_row(const Sheet *sheet, int row);
 int sheet_parent(const Sheet *sheet, int row);
 // The cell as its column shows it: in *buffer, or the cell's own text.
 const char *sheet_text(const Sheet *sheet, int row, int column, Figure *buffer);
+// The same, newly allocated, but with a kernel's template and parameters cut down.
+char *sheet_brief_text(const Sheet *sheet, int row, int column);
 
 typedef struct {
     int column; // Negative for the order in which rows were added.

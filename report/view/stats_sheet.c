@@ -50,6 +50,8 @@ static bool add(TableSink *sink, const Cell *cells)
             bool is_name = g_regex_match_simple(
                 "^(Name|Kernel Name|Range|Function|Operation|Stack)$", column->heading, 0, 0);
             column->style = is_name ? SHOW_NAME : SHOW_TEXT;
+            column->has_kernels =
+                g_regex_match_simple("^(Name|Kernel Name|Operation)$", column->heading, 0, 0);
         }
     }
     return true;
@@ -130,9 +132,13 @@ Sheet *stats_sheet_compare(const Sheet *baseline, const Sheet *sheet)
     pair_rows(sheet, 1, total, count, pairings);
     ColumnStyle style = sheet->columns[total].style;
     SheetColumn columns[] = {
-        {"Change", style},   {"Change in %", SHOW_NUMBER},    {"Baseline total", style},
-        {"Total", style},    {"Baseline count", SHOW_NUMBER}, {"Count", SHOW_NUMBER},
-        {"Name", SHOW_NAME},
+        {"Change", style},
+        {"Change in %", SHOW_NUMBER},
+        {"Baseline total", style},
+        {"Total", style},
+        {"Baseline count", SHOW_NUMBER},
+        {"Count", SHOW_NUMBER},
+        {"Name", SHOW_NAME, .has_kernels = true},
     };
     Sheet *result = sheet_new(columns, G_N_ELEMENTS(columns));
     g_autoptr(GList) sorted = g_list_sort(g_hash_table_get_values(pairings), compare_changes);

@@ -16,6 +16,20 @@ Analysis *analysis_of(Scanner *scanner, const Span *time, GError **error)
     return g_steal_pointer(&analysis);
 }
 
+JobSteps steps_of_job(const Analysis *analysis)
+{
+    JobSteps job = {0};
+    for (guint i = 0; i < analysis->lanes->len; i++) {
+        const Lane *lane = analysis->lanes->pdata[i];
+        if (!analysis_counts_lane(analysis, lane))
+            continue;
+        split_add(&job.split, &lane->split);
+        job.step_count += lane->steady_count;
+        job.lane_count++;
+    }
+    return job;
+}
+
 Sheet *steps_sheet(const Analysis *analysis)
 {
     enum {

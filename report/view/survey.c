@@ -12,7 +12,6 @@ enum {
     CONNECTIONS = 7,
     MOST_EVENTS_READ_WHOLE = 1000 * 1000,
     PROBED_MEMORY_CHANGES = 20000, // At each end of a thread's.
-    LONGEST_SHORTENED_NAME = 8192,
     HEAP_OF_TENSORS = 3,
 };
 

@@ -8,6 +8,10 @@
 
 #include <stdatomic.h>
 
+enum {
+    LONGEST_SHORTENED_NAME = 8192
+};
+
 typedef struct Series Series;
 
 // The same text is the same Name, which lasts as long as the survey.

@@ -46,6 +46,10 @@ drive() {
     drive functions run.asysrep
 }
 
+@test "the functions page nests traced calls and ranges, cut to the selection" {
+    drive nesting
+}
+
 @test "a tab closes while it loads, damage is a message, and odd names are text" {
     make_report odd.asysrep training odd_names
     make_report damaged.asysrep training

@@ -121,8 +121,10 @@ class Viewer:
 
     def items(self, kind=None):
         """What is shown once the work in hand is done."""
+        deadline = time.monotonic() + 2 * PATIENCE
         items, busy = self.look()
         while busy:
+            assert time.monotonic() < deadline, "asight-ui stays busy"
             time.sleep(0.05)
             items, busy = self.look()
         return [item for item in items if kind in (None, item.kind)]
@@ -177,7 +179,13 @@ class Viewer:
         self.run("xdotool", "type", "--", text.replace("\n", "\r"))
 
     def clipboard(self):
-        return self.run("xclip", "-out", "-selection", "clipboard").decode()
+        """Waits for the first copy. Its toast could come and go unseen on a busy machine."""
+
+        def read():
+            command = ["xclip", "-out", "-selection", "clipboard"]
+            return subprocess.run(command, env=self.environment, capture_output=True, check=False).stdout
+
+        return self.until(read, "a copy").decode()
 
     def screenshot(self, path):
         """Saves the whole screen as PNG, with its menus and tooltips."""

@@ -137,7 +137,6 @@ def selecting():
         ui.click("Waited for")
         ui.until(lambda: fact(ui, "Awaited by") == "ncclKernel_AllReduce")
         ui.click("Copy acu command")
-        ui.find(re.compile("^Copied"))
         assert ui.clipboard() == "acu --set full -k softmax -s 2 -c 1 -o kernel PROGRAM"
         ui.click("Launched by")
         ui.until(lambda: fact(ui, "Start") == "50.500 000 ms")
@@ -185,12 +184,17 @@ def tables():
         ui.type("gemm")
         ui.find("2 events")
         ui.click("Copy the table")
-        ui.find("Copied")
         rows = list(csv.DictReader(ui.clipboard().splitlines(), delimiter="\t"))
         assert [(row["Start (ns)"], row["Duration (ns)"]) for row in rows] == [
             ("30500000", "4000000"),
             ("50500000", "4000000"),
         ]
+        ui.click(ui.find("gemm", "cell"))
+        ui.key("Return")
+        ui.until(lambda: fact(ui, "Start") == "30.500 000 ms")
+        ui.key("Right")
+        ui.until(lambda: fact(ui, "Start") == "35.000 000 ms", "the timeline to have the keys")
+        ui.key("ctrl+3")
         ui.click("Tiles")
         ui.click("50.500 ms")
         ui.until(lambda: fact(ui, "Start") == "50.500 000 ms")
@@ -241,6 +245,36 @@ def functions(report):
         ui.until(lambda: ui.texts("cell")[0:16:4] == ["leaf", "walk", "walk", "main"])
         ui.click("Top down")
         ui.until(lambda: ui.texts("cell")[0:18:6] == ["main", "walk", "walk"])
+
+
+def nesting():
+    """torch.profiler's with_stack=True has no samples, only calls within calls."""
+    calls = [("a/t.py(1): main", 0, 100), ("a/t.py(7): walk", 10, 50), ("a/t.py(7): walk", 20, 10)]
+    calls += [("lib/b.py(3): save", 70, 20)]
+    kinds = {"python_function": calls, "user_annotation": [("step 1", 0, 30), ("step 2", 30, 60)]}
+    events = [
+        dict(ph="X", cat=kind, name=name, pid=1, tid=1, ts=1000 * start, dur=1000 * length)
+        for kind, ranges in kinds.items()
+        for name, start, length in ranges
+    ]
+    Path("calls.json").write_text(json.dumps({"traceEvents": events}))
+    with Viewer("--page=functions", "--range=25ms/75ms", "calls.json") as ui:
+        whole = ui.find("All", "bar").width
+        # The graph has the keys without a click.
+        ui.key("Up", "Up")
+        ui.until(lambda: ui.find("walk", "bar").width == whole)
+        ui.click("Flat")
+        ui.find("save", "cell")
+        cells = ui.texts("cell")
+        assert [cells[i::6] for i in (0, 2, 4, 5)] == [
+            ["walk", "main", "save"],
+            ["35.0 ms", "50.0 ms", "5.00 ms"],
+            ["35.0 ms", "10.0 ms", "5.00 ms"],
+            ["t.py:7", "t.py:1", "b.py:3"],
+        ], cells
+        ui.click("Python functions")
+        ui.click("Ranges")
+        ui.until(lambda: ui.texts("cell")[:3] == ["step N", "100.0%", "50.0 ms"])
 
 
 def troubles(odd, damaged):
