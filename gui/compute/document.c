@@ -91,7 +91,7 @@ static void show_fetched(void *data)
         tell_watchers(compute);
         if (fetch->folder && held_launch_missing_sources(compute->held))
             toast(GTK_WIDGET(compute->tab),
-                  "Some files are not in that folder, or differ from those that ran");
+                  "Some files are not there, have changed, or were missing when acu ran");
     }
 }
 

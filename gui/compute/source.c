@@ -399,8 +399,9 @@ static GtkWidget *tools_new(SourcePage *page)
     g_signal_connect_swapped(page->search, "next-match", G_CALLBACK(search_on), page);
     g_signal_connect_swapped(page->search, "previous-match", G_CALLBACK(search_back), page);
     g_signal_connect_swapped(page->search, "stop-search", G_CALLBACK(focus_code), page);
+    GtkWidget *heat_title = styled(gtk_label_new("Heat"), "dim-label");
     GtkWidget *heat = row_of(
-        4, label_new("Heat", "dim-label"), page->heats,
+        4, heat_title, page->heats,
         icon_button_new("go-previous-symbolic", "Hotter line (Shift+F4)", G_CALLBACK(go_hotter),
                         page),
         icon_button_new("go-next-symbolic", "Next hottest line (F4)", G_CALLBACK(go_cooler), page),
