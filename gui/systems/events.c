@@ -256,7 +256,7 @@ GtkWidget *events_page_new(void *document)
     gtk_stack_add_named(page->forms, GTK_WIDGET(page->table), "table");
     gtk_stack_add_named(page->forms, tiles_new(page), "tiles");
     g_signal_connect_swapped(page->table, "row-activated", G_CALLBACK(row_activated), page);
-    page->pane = pane_new(GTK_WIDGET(page->forms));
+    page->pane = pane_new(GTK_WIDGET(page->forms), NULL);
     systems_watch(systems, page->pane, refresh, page);
 
     g_autoptr(GPtrArray) titles = g_ptr_array_new();

@@ -371,7 +371,7 @@ GtkWidget *functions_page_new(void *document)
     systems_own(systems, page, page_free);
     gtk_stack_add_named(page->forms, GTK_WIDGET(page->table), "table");
     gtk_stack_add_named(page->forms, graph_new(page), "graph");
-    page->pane = pane_new(GTK_WIDGET(page->forms));
+    page->pane = pane_new(GTK_WIDGET(page->forms), NULL);
     systems_watch(systems, page->pane, refresh, page);
 
     g_autoptr(GPtrArray) titles = g_ptr_array_new();

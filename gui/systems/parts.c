@@ -24,7 +24,7 @@ static void offer_focus(GtkStack *pane)
         return;
     if (g_object_steal_data(G_OBJECT(pane), "wants-focus") && is_content &&
         !GTK_IS_TEXT(gtk_root_get_focus(gtk_widget_get_root(shown))))
-        take_focus_soon(shown);
+        take_focus_soon(g_object_get_data(G_OBJECT(pane), "focus"));
 }
 
 static gboolean offer_focus_once(void *pane)
@@ -39,11 +39,12 @@ static void pane_shown(GtkStack *pane)
     g_idle_add_full(G_PRIORITY_HIGH, offer_focus_once, g_object_ref(pane), g_object_unref);
 }
 
-GtkWidget *pane_new(GtkWidget *content)
+GtkWidget *pane_new(GtkWidget *content, GtkWidget *focus)
 {
     GtkStack *pane = g_object_new(GTK_TYPE_STACK, "vexpand", TRUE, NULL);
     gtk_stack_add_named(pane, content, "content");
     gtk_stack_add_named(pane, adw_bin_new(), "other");
+    g_object_set_data(G_OBJECT(pane), "focus", focus ? focus : content);
     g_signal_connect(pane, "map", G_CALLBACK(pane_shown), NULL);
     return GTK_WIDGET(pane);
 }

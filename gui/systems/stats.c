@@ -215,7 +215,7 @@ GtkWidget *stats_page_new(void *document)
                         .others = g_ptr_array_new_with_free_func(g_object_unref)};
     g_weak_ref_init(&page->last_baseline, NULL);
     systems_own(systems, page, page_free);
-    page->pane = pane_new(GTK_WIDGET(page->table));
+    page->pane = pane_new(GTK_WIDGET(page->table), NULL);
     systems_watch(systems, page->pane, refresh, page);
     g_signal_connect_swapped(page->baseline_holder, "map", G_CALLBACK(list_baselines), page);
     g_signal_connect_swapped(page->baseline_holder, "unmap", G_CALLBACK(release_baselines), page);

@@ -61,7 +61,9 @@ void scope_init(Scope *scope, const Systems *systems);
 void scope_clear(Scope *scope);
 
 // A page's content, or in its place a spinner or a notice.
-GtkWidget *pane_new(GtkWidget *content);
+// `focus` gets the keys when the page is turned to. With NULL, the first part that can take them
+// does.
+GtkWidget *pane_new(GtkWidget *content, GtkWidget *focus);
 void pane_show_content(GtkWidget *pane);
 void pane_show_spinner(GtkWidget *pane);
 void pane_show_notice(GtkWidget *pane, const char *title, const char *text);

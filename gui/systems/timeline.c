@@ -165,7 +165,7 @@ void timeline_go_to_entry(Systems *systems, const Entry *entry)
     Entry copy = *entry;
     tab_show_page(systems->tab, "timeline");
     reveal(systems->timeline, copy, true);
-    take_focus_soon(systems->timeline->canvas);
+    gtk_widget_grab_focus(systems->timeline->canvas);
 }
 
 void timeline_go_to_time(Systems *systems, Span time, int64_t process)
@@ -527,7 +527,7 @@ GtkWidget *timeline_page_new(void *document)
                      "shrink-start-child", FALSE, "shrink-end-child", FALSE, "vexpand", TRUE, NULL);
     GtkWidget *toolbar = toolbar_new(page);
     show_view(page, with_margins(systems->first_view));
-    GtkWidget *pane = pane_new(column_of(0, toolbar, panes, NULL));
+    GtkWidget *pane = pane_new(column_of(0, toolbar, panes, NULL), page->canvas);
     if (!systems->outline->rows->len)
         pane_show_notice(pane, "No events", "The overview says why none were recorded.");
     return pane;

@@ -25,7 +25,9 @@ def browse(report):
         ui.click("By launch")
         ui.find("Grid")
         ui.click("Kernel")
-        ui.until(lambda: (names := column(ui, "<false>$")) and names == sorted(names), "sorted names")
+        ui.until(
+            lambda: (names := column(ui, "<false>$")) and names == sorted(names), "sorted names"
+        )
         ui.key("ctrl+f")
         ui.type("colum")
         ui.until(lambda: column(ui, "<false>$") == ["columns<false>"], "one launch")

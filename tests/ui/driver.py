@@ -183,7 +183,9 @@ class Viewer:
 
         def read():
             command = ["xclip", "-out", "-selection", "clipboard"]
-            return subprocess.run(command, env=self.environment, capture_output=True, check=False).stdout
+            return subprocess.run(
+                command, env=self.environment, capture_output=True, check=False
+            ).stdout
 
         return self.until(read, "a copy").decode()
 

@@ -253,7 +253,15 @@ def nesting():
     calls += [("lib/b.py(3): save", 70, 20)]
     kinds = {"python_function": calls, "user_annotation": [("step 1", 0, 30), ("step 2", 30, 60)]}
     events = [
-        dict(ph="X", cat=kind, name=name, pid=1, tid=1, ts=1000 * start, dur=1000 * length)
+        {
+            "ph": "X",
+            "cat": kind,
+            "name": name,
+            "pid": 1,
+            "tid": 1,
+            "ts": 1000 * start,
+            "dur": 1000 * length,
+        }
         for kind, ranges in kinds.items()
         for name, start, length in ranges
     ]
