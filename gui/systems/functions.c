@@ -80,7 +80,7 @@ static const char *bar_label(const Bar *bar)
     return bar->node->function ? bar->node->function->name : "All";
 }
 
-// Neighbours from one file or library have one hue.
+// Neighbours from one file, library or namespace have one hue.
 static GdkRGBA bar_color(const FunctionsPage *page, const Bar *bar)
 {
     const Function *function = bar->node->function;
@@ -88,7 +88,8 @@ static GdkRGBA bar_color(const FunctionsPage *page, const Bar *bar)
     bool has_filter = page->filter && *page->filter;
     if (!function || (has_filter && !strcasestr(function->name, page->filter)))
         return color_mix(ground, theme_color(COLOR_GREY), 0.3);
-    g_autofree char *home = g_strndup(function->home, strcspn(function->home, ":"));
+    const char *family = *function->home ? function->home : function->name;
+    g_autofree char *home = g_strndup(family, strcspn(family, ":"));
     GdkRGBA color =
         color_pastel(g_str_hash(home) * 2654435761U >> 12, g_str_hash(function->name) % 5 / 4.0);
     return color_mix(color, ground, bar->node->depth < page->focus->depth ? 0.6 : 0);
