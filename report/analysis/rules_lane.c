@@ -319,7 +319,8 @@ void check_gaps(Inquiry *inquiry)
         }
         finding->span = gaps->worst;
         finding_say(
-            inquiry, finding, "It idles %s %s for this, in %s long %s. The longest lasts %s.",
+            inquiry, finding,
+            "For this it idles %s %s, with %s long %s. The worst, all causes together, lasts %s.",
             time_per_step(inquiry, gaps->time).text, lane_period(inquiry->lane),
             count_per_step(inquiry, gaps->gaps).text, noun_for(inquiry, gaps->gaps, "gap", "gaps"),
             figure_time((double)span_length(gaps->worst)).text);
