@@ -193,6 +193,16 @@ bool member_offset(const Entry *member, uint64_t *offset)
            debug_read_leb128(&cursor, false, offset, &ignored) && !cursor.size;
 }
 
+// A part comes after its length, unlike the name that nvcc borrows for a file's own namespace.
+static bool has_part(const char *mangled, const char *name)
+{
+    for (const char *at = mangled; (at = strstr(at + 1, name));) {
+        if (at[-1] >= '0' && at[-1] <= '9')
+            return true;
+    }
+    return false;
+}
+
 static const Entry *find_among_children(const Entry *scope, const char *name)
 {
     static const Entry unknown;
@@ -200,7 +210,7 @@ static const Entry *find_among_children(const Entry *scope, const char *name)
     for (const Entry *child = scope ? scope->first_child : NULL; child; child = child->next) {
         bool is_variable = child->tag == DW_TAG_variable || child->tag == DW_TAG_formal_parameter;
         const char *own = is_variable ? entry_string(child, DW_AT_name) : NULL;
-        if (own && !strncmp(own, "_Z", 2) && strstr(own, name))
+        if (own && !strncmp(own, "_Z", 2) && has_part(own, name))
             found = &unknown;
         if (!own || strcmp(own, name) != 0)
             continue;

@@ -1,5 +1,6 @@
 // Finds the lines of the source that assign to a variable.
 
+#include "gdb-ppu/shadow/build_time.h"
 #include "gdb-ppu/shadow/locations.h"
 
 #include <ctype.h>
@@ -69,6 +70,9 @@ static char *read_text(Builder *builder, const char *path)
 {
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size > LARGEST_SOURCE)
+        return NULL;
+    // An edit may have removed an assignment that the code was built with.
+    if (is_after_build(status.st_mtim))
         return NULL;
     char *text = (char *)builder_scratch(builder, status.st_size + 3, 1) + 2;
     int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);

@@ -276,7 +276,7 @@ static CUresult refuse_without_ptx(Code *code, const char *kernel, Problem *prob
     problem_set(problem,
                 "%s has no PTX, only %s%s, and the built-in device runs PTX.\n"
                 "Build it with -gencode arch=compute_%u,code=compute_%u as well (in CMake, "
-                "CUDA_ARCHITECTURES %u, not %u-real)%s, or use the gpu back end.",
+                "CUDA_ARCHITECTURES %u, not %u-real)%s, or run it on a GPU.",
                 kernel ? kernel : "the program's device code",
                 cubin ? "machine code for " : "LTO IR",
                 cubin ? target_name(cubin->target).text : "", version, version, version, version,

@@ -85,6 +85,25 @@ load gdb_helpers
         'does not work in the launch' '= \{6, 41\}'
 }
 
+@test "in a host frame, a device variable is right, or is said to be unavailable" {
+    debug "$CASES globals $BUILD/tests/gdb/libplugin.so" "break $(at copy)" run 'print unnamed' \
+        'print managed' 'print (*managed) + 1' 'print large[0]@8' 'print large[5]' 'print twin' continue
+    assert_line --regexp '^warning: .*`large` is over 1 MiB.*kernel.s frame'
+    assert_line --regexp '^warning: .*`twin` shares its name.*kernel.s frame'
+    assert_line --regexp '^warning: .*`managed` as `\(\*managed\)`'
+    assert_in_order '= 12$' '= 14$' '= 15$' '= <unavailable: print `large`' \
+        '= <unavailable: print `large`' '= <unavailable: print `twin`' 'exited normally'
+}
+
+@test "a source that is newer than the program does not vouch for a dead variable" {
+    cp "$CASES" fresh
+    debug './fresh basics' "break $(at result)" run 'print x'
+    assert_line '$1 = 18'
+    touch -r "$ROOT/tests/gdb/cases.cu" -d '-1 second' fresh
+    debug './fresh basics' "break $(at result)" run 'print x' 'print other'
+    assert_in_order '= <optimized out>$' '= 10$'
+}
+
 @test "with only -lineinfo, a header's template has lines and inlined frames" {
     debug "$BUILD/tests/gdb/cases.lineinfo templates" 'break tiles::reduce<int, 3>' run \
         "break $(at scaled library.h)" continue bt finish continue
@@ -114,6 +133,12 @@ load gdb_helpers
     strip -x -o stripped "$CASES"
     debug ./stripped 'break exit' run bt continue
     assert_in_order 'cudart shared' '^#0 .*exit' 'The run failed'
+}
+
+@test "the remedy for a program with no PTX names no back end that ppu-gdb lacks" {
+    debug "$BUILD/tests/reach/without_ptx sum" run
+    assert_output --regexp 'has no PTX.*code=compute_90.*or run it on a GPU'
+    refute_output --partial 'back end'
 }
 
 @test "bad options and a missing GDB are explained, and no working folder stays" {

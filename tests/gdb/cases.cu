@@ -170,6 +170,19 @@ __global__ void names(int *out)
     shapes::sides[1] = (int)square.kind + total(10, 30); // @named
 }
 
+namespace
+{
+__device__ int unnamed = 11;
+}
+__managed__ int managed = 13;
+__device__ int large[1 << 19];
+static __device__ int twin = 21; // plugin.cu has one too.
+
+__global__ void globals()
+{
+    large[5] = ++unnamed + ++managed + ++twin;
+}
+
 static int host_total;
 
 int main(int argc, char **argv)
@@ -198,6 +211,10 @@ int main(int argc, char **argv)
         scatter<<<2, 64>>>(out);
     if (!strcmp(name, "names"))
         names<<<1, 1>>>(out);
+    if (!strcmp(name, "globals")) {
+        dlopen(argv[2], RTLD_NOW);
+        globals<<<1, 1>>>();
+    }
     if (!strcmp(name, "timed"))
         timed<<<1, 1>>>((long long *)out);
     if (!strcmp(name, "templates")) {

@@ -17,7 +17,7 @@ $(GDB_TESTS)/random: $(GDB_TESTS)/random.cu | $(NVCC)
 GDB_TEST_PROGRAMS := $(addprefix $(GDB_TESTS)/,cases.debug cases.lineinfo libplugin.so random)
 test-programs: $(GDB_TEST_PROGRAMS)
 .PHONY: gdb-test-programs
-gdb-test-programs: ppu-gdb $(MEMCHECK) $(GDB_TEST_PROGRAMS)
+gdb-test-programs: ppu-gdb $(MEMCHECK) $(GDB_TEST_PROGRAMS) $(BUILD)/tests/reach/without_ptx
 
 $(BUILD)/tests/fuzz/core_dump: \
 	$(call objects,asan,gdb-ppu/core/read.c gdb-ppu/agent/scene.c $(SHADOW_SOURCES))
