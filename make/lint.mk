@@ -1,7 +1,7 @@
 # `make lint` checks every file that git does not ignore. C results are kept until a file, or a
 # header it includes, changes.
 
-.PHONY: lint run-lint lint-warnings lint-cuda-warnings lint-format lint-tidy lint-shell lint-python format
+.PHONY: lint run-lint lint-compiled lint-warnings lint-format lint-tidy lint-shell lint-python format
 
 CHECKED_FILES := $(wildcard $(shell git ls-files --cached --others --exclude-standard 2>/dev/null))
 checked = $(or $(filter $(1),$(CHECKED_FILES)),$(error make lint needs a git checkout))
@@ -13,25 +13,30 @@ lint:
 	@scripts/install-packages.sh build ui lint
 	@$(MAKE) --keep-going --output-sync=target run-lint
 
-run-lint: lint-format lint-shell lint-python lint-warnings lint-tidy
+# A second make checks what depends on the first one's results.
+run-lint: lint-format lint-shell lint-python lint-compiled
 
-# As -Werror would.
-lint-warnings: $(call objects,plain,$(CHECKED_C)) test-programs $(DEVICE_TESTS)
-	@grep -h '' $(addsuffix .warnings,$(call objects,plain,$(CHECKED_C))); test $$? = 1
-	@$(MAKE) lint-cuda-warnings
+lint-compiled: $(call objects,plain,$(CHECKED_C)) test-programs $(DEVICE_TESTS)
+	@+$(MAKE) --output-sync=target lint-warnings lint-tidy COMPILED=yes
 
-# A second make, which sees what the first has built. Only files that no test uses are compiled here.
+# As -Werror would. Only CUDA files that no test uses are compiled for this.
 fresh_nvcc_logs = $(shell find $(call nvcc_logs,$(1)) -type f -newer $(1) 2>/dev/null)
-ifeq ($(MAKECMDGOALS),lint-cuda-warnings)
-lint-cuda-warnings: $(foreach source,$(CHECKED_CUDA), \
-		$(or $(call fresh_nvcc_logs,$(source)),$(BUILD)/obj/strict/$(source).o))
-	@grep -h '' /dev/null $(filter $(call nvcc_logs,%),$^); test $$? = 1
-endif
+lint-warnings: $(if $(COMPILED),$(foreach source,$(CHECKED_CUDA), \
+		$(or $(call fresh_nvcc_logs,$(source)),$(BUILD)/obj/strict/$(source).o)))
+	@grep -h '' $(addsuffix .warnings,$(call objects,plain,$(CHECKED_C))) \
+		$(filter $(call nvcc_logs,%),$^); test $$? = 1
 
+$(BUILD)/obj/strict/%.cu.o: private NVCC_FLAGS = -arch=compute_90 -I. -Ihgpti/include $(CUDA_INCLUDES) \
+	-Xcompiler -Wall
 $(BUILD)/obj/strict/%.cu.o: %.cu | $(NVCC)
 	$(call step,NVCC)$(NVCC) $(NVCC_FLAGS) -Werror all-warnings -MMD -MP -c -o $@ $<
 
-lint-tidy: $(CHECKED_C:%.c=$(BUILD)/obj/strict/%.tidy)
+TIDIED := $(CHECKED_C)
+ifneq ($(and $(COMPILED),$(TIDY_SINCE)),)
+TIDIED := $(shell scripts/changed-sources.sh $(TIDY_SINCE) $(BUILD)/obj/plain $(CHECKED_C))
+$(if $(filter 0,$(.SHELLSTATUS)),,$(error cannot tell what changed since $(TIDY_SINCE)))
+endif
+lint-tidy: $(TIDIED:%.c=$(BUILD)/obj/strict/%.tidy)
 
 # clang-tidy counts aloud the warnings that it hid, so its output is shown only on failure.
 $(BUILD)/obj/strict/%.tidy: %.c $(BUILD)/obj/plain/%.o .clang-tidy

@@ -2,7 +2,7 @@
 
 COUNTS_PROGRAMS := $(patsubst %.cu,$(BUILD)/%,$(wildcard tests/counts/*.cu))
 
-$(COUNTS_PROGRAMS) $(patsubst $(BUILD)/%,$(BUILD)/obj/strict/%.cu.o,$(COUNTS_PROGRAMS)): private \
+$(COUNTS_PROGRAMS): private \
 	NVCC_FLAGS = -O3 -lineinfo '-gencode=arch=compute_80,code=[sm_90,compute_80]' -Xcompiler -Wall
 
 $(BUILD)/tests/counts/%: tests/counts/%.cu | $(NVCC)

@@ -1,7 +1,7 @@
 # What tests/cli/gdb_*.bats debug.
 
 GDB_TESTS := $(BUILD)/tests/gdb
-gdb_program = $(call step,NVCC)$(NVCC) -arch=compute_90 -I. -o $@ $< -L$(CUDA)/lib -ldl
+gdb_program = $(nvcc_compile) -arch=compute_90 -I. -Xcompiler -Wall -o $@ $< -L$(CUDA)/lib -ldl
 
 $(GDB_TESTS)/cases.debug: tests/gdb/cases.cu tests/gdb/library.h | $(NVCC)
 	$(gdb_program) -g -G
@@ -12,7 +12,7 @@ $(GDB_TESTS)/libplugin.so: tests/gdb/plugin.cu | $(NVCC)
 $(GDB_TESTS)/random.cu: tests/gdb/random_program.py
 	$(call step,GEN)python3 $< 3 2 >$@
 $(GDB_TESTS)/random: $(GDB_TESTS)/random.cu | $(NVCC)
-	$(gdb_program) -g -G -w
+	$(gdb_program) -g -G -w -Xcompiler -w
 
 GDB_TEST_PROGRAMS := $(addprefix $(GDB_TESTS)/,cases.debug cases.lineinfo libplugin.so random)
 test-programs: $(GDB_TEST_PROGRAMS)
