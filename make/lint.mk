@@ -10,7 +10,7 @@ CHECKED_CUDA := $(filter %.cu,$(CHECKED_FILES))
 VENV := $(BUILD)/venv
 
 lint:
-	@scripts/install-packages.sh build ui lint
+	@scripts/install-packages.sh build ui test lint
 	@$(MAKE) --keep-going --output-sync=target run-lint
 
 # A second make checks what depends on the first one's results.
