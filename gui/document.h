@@ -53,7 +53,6 @@ void tab_set_waiting(Tab *tab, bool is_waiting);
 
 // False if the document has no such page.
 bool tab_show_page(Tab *tab, const char *name);
-const char *tab_page(Tab *tab);
 // Puts a widget beside the page switcher, where every page has it.
 void tab_add_tool(Tab *tab, GtkWidget *widget);
 // Shows which back end ran: "gpu", "builtin", "none" or "imported". NULL shows nothing.

@@ -318,11 +318,6 @@ void tab_show_nth_page(Tab *tab, int index)
     }
 }
 
-const char *tab_page(Tab *tab)
-{
-    return gtk_stack_get_visible_child_name(tab->pages);
-}
-
 void tab_add_tool(Tab *tab, GtkWidget *widget)
 {
     gtk_box_append(GTK_BOX(tab->tools), widget);

@@ -38,8 +38,8 @@ in_every_flavour = $(foreach flavour,$(FLAVOURS),$(call objects,$(flavour),$(1))
 # Warnings are kept beside each object, so that `make lint` can fail on them with no second compile.
 define compile_rule
 $(BUILD)/obj/$(1)/%.o: %.c make/compile.mk | $(NVCC)
-	$$(call step,CC)$$($(1)_cc) $$(SOURCE_FLAGS) $$(OBJECT_FLAGS) -MMD -MP -c -o $$@ $$< \
-		2>$$@.warnings; status=$$$$?; cat $$@.warnings >&2; exit $$$$status
+	$$(call step,CC)scripts/keep-warnings.sh $$@.warnings \
+		$$($(1)_cc) $$(SOURCE_FLAGS) $$(OBJECT_FLAGS) -MMD -MP -c -o $$@ $$<
 endef
 $(foreach flavour,$(FLAVOURS),$(eval $(call compile_rule,$(flavour))))
 

@@ -38,11 +38,6 @@ __attribute__((noinline)) void __jit_debug_register_code(void)
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Shadow *_Atomic shadows;
 
-Shadow *modules_first(void)
-{
-    return shadows;
-}
-
 // For free().
 static char *write_listing(const Shadow *shadow)
 {

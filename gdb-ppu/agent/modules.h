@@ -9,6 +9,3 @@ Shadow *modules_shadow_of(const char *text, size_t size);
 
 // The same for one that has been made already. It takes that over.
 bool modules_add(Shadow *shadow);
-
-// The list of them all.
-Shadow *modules_first(void);

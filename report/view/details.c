@@ -1,5 +1,6 @@
 #include "report/view/details.h"
 
+#include "report/import/native.h"
 #include "report/stats/names.h"
 #include "report/view/units.h"
 
@@ -107,7 +108,7 @@ static void read_stack(Details *details, Report *report, int64_t stack)
 static void read_facts(Details *details, Report *report, const Entry *entry, bool only_stack)
 {
     const char *columns = fact_queries[entry->series->table];
-    if (entry->series->table == TABLE_CALLS && !survey_has_table(report, "asight_call_stacks"))
+    if (entry->series->table == TABLE_CALLS && !report_has_table(report, "asight_call_stacks"))
         columns = "nullif(returnValue, 0) AS Error";
     g_autoptr(Rows) rows = columns ? select_event(report, entry, columns) : NULL;
     if (!rows || !report_next(report, rows))
@@ -127,7 +128,7 @@ static void read_facts(Details *details, Report *report, const Entry *entry, boo
 
 static void read_arguments(Details *details, Report *report, const Entry *entry)
 {
-    if (!survey_has_table(report, "asight_arguments"))
+    if (!report_has_table(report, "asight_arguments"))
         return;
     g_autoptr(Rows) rows = report_select(
         report,

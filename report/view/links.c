@@ -1,5 +1,7 @@
 #include "report/view/links.h"
 
+#include "report/import/native.h"
+
 enum {
     // Threads that race for a stream can leave its correlation ids a little out of order.
     NEIGHBOURS = 16,
@@ -131,7 +133,7 @@ static bool work_launched_before(Scanner *scanner, const Track *stream, int64_t 
 static bool read_awaited(Scanner *scanner, const Entry *wait, int64_t *stream, int64_t *record)
 {
     Report *report = scanner_report(scanner);
-    if (!survey_has_table(report, "asight_arguments"))
+    if (!report_has_table(report, "asight_arguments"))
         return false;
     g_autoptr(Rows) rows = report_select(
         report,

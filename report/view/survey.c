@@ -1,6 +1,7 @@
 #include "report/view/survey.h"
 
 #include "report/import/import.h"
+#include "report/import/native.h"
 #include "report/stats/names.h"
 
 #include <fcntl.h>
@@ -84,13 +85,6 @@ static bool connect_file(Survey *survey, Progress *progress, GError **error)
                                                : connect_import(survey, report, progress, error));
 }
 
-bool survey_has_table(Report *report, const char *table)
-{
-    g_autoptr(Rows) rows = report_select(
-        report, "SELECT 1 FROM main.sqlite_schema WHERE name = %Q AND type = 'table'", table);
-    return report_next(report, rows);
-}
-
 static void process_free(void *data)
 {
     g_autofree Process *process = data;
@@ -139,7 +133,7 @@ static Series *series_of(Survey *survey, Track *track, EventTable table)
 
 static void read_tracks(Survey *survey, Report *report, GHashTable *tracks)
 {
-    bool is_merged = survey_has_table(report, "asight_source_processes");
+    bool is_merged = report_has_table(report, "asight_source_processes");
     g_autoptr(Rows) rows = report_select(
         report, "SELECT t.id, t.globalPid, tid, t.deviceId, streamId, coalesce(g.id, t.deviceId), "
                 "coalesce(g.name, (SELECT value FROM asight_threads JOIN StringIds ON id = nameId "
@@ -170,7 +164,7 @@ static int64_t column_time(Rows *rows, int column)
 static void read_series(Survey *survey, Report *report, EventTable table)
 {
     const char *name = event_table_name(table);
-    if (!survey_has_table(report, name))
+    if (!report_has_table(report, name))
         return;
     g_autoptr(Rows) first =
         report_select(report, "SELECT min(start) FROM %s WHERE track = ?", name);

@@ -89,8 +89,6 @@ Report *survey_borrow(Survey *survey);
 void survey_give_back(Survey *survey, Report *report);
 
 const Name *survey_name(Survey *survey, const char *text, EventTable table);
-// Older reports lack some.
-bool survey_has_table(Report *report, const char *table);
 
 static inline bool table_is_work(EventTable table)
 {

@@ -1,6 +1,8 @@
 // Small training jobs that go wrong in known ways, and loads for the GPU's metrics. The first
 // argument chooses one.
 
+#include "tests/gpu/must_succeed.h"
+
 #include <mma.h>
 #include <nvtx3/nvToolsExt.h>
 
@@ -11,15 +13,6 @@
 #include <ctime>
 #include <unistd.h>
 #include <vector>
-
-#define CHECK(call)                                                                                \
-    do {                                                                                           \
-        cudaError_t status = (call);                                                               \
-        if (status != cudaSuccess) {                                                               \
-            fprintf(stderr, "%s: %s\n", #call, cudaGetErrorString(status));                        \
-            exit(1);                                                                               \
-        }                                                                                          \
-    } while (0)
 
 __global__ void layer()
 {

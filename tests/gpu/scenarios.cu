@@ -1,5 +1,7 @@
 // CUDA programs whose work is known exactly. The first argument chooses one.
 
+#include "tests/gpu/must_succeed.h"
+
 #include <cuda_profiler_api.h>
 #include <nvtx3/nvToolsExt.h>
 
@@ -11,15 +13,6 @@
 #include <dlfcn.h>
 #include <unistd.h>
 #include <vector>
-
-#define CHECK(call)                                                                                \
-    do {                                                                                           \
-        cudaError_t status = (call);                                                               \
-        if (status != cudaSuccess) {                                                               \
-            fprintf(stderr, "%s: %s\n", #call, cudaGetErrorString(status));                        \
-            exit(1);                                                                               \
-        }                                                                                          \
-    } while (0)
 
 __global__ void first()
 {
